@@ -76,6 +76,7 @@ class DataConfig(ConfigSection):
     max_tokens: Annotated[int, Field(ge=4, le=1024)] = 1024
     branch_order: Literal["sentence", "written"] = "sentence"
     variants: Annotated[int, Field(ge=0, le=100)] = 0
+    informal_fraction: Annotated[float, Field(ge=0, le=1)] = 0.0
     wiki: Literal["mark", "written", "remove"] = "mark"
     min_confidence: Fraction = 0.0
     remove_overlap: bool = False

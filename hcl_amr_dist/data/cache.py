@@ -63,7 +63,9 @@ class CorpusCache:
             }
 
         settings = [
-            tokenizer.data.model_dump(include={"max_tokens", "branch_order", "variants"}),
+            tokenizer.data.model_dump(
+                include={"max_tokens", "branch_order", "variants", "informal_fraction"}
+            ),
             [
                 tokenizer.vocabulary.linearization,
                 asdict(tokenizer.vocabulary),

@@ -132,14 +132,14 @@ bamboo-sts:
   commit: df6943cb2aececd4784611fd9bf34b277646bafe
   converter: sts
   outputs:
-    silver/bamboo-sts.amr.gz:
+    silver/bamboo-sts.amr.gz: &sts-files
     - sts/main/src.train.amr
     - sts/main/tgt.train.amr
     - sts/main/src.dev.amr
     - sts/main/tgt.dev.amr
     - sts/main/src.test.amr
     - sts/main/tgt.test.amr
-  sha256:
+  sha256: &sts-sha256
     sts/main/src.train.amr: f88e5e2710982360c113ed4952c3905efd53774d16cffc6c4f31828a636defae
     sts/main/tgt.train.amr: 6bc998f0fddd205b164fd91d217ae7e853dcdcbdcc355dbbddfe4fe92c46ec3e
     sts/main/src.dev.amr: 7d60385cfe82fc8836add874be78aeb12c7c036e73f686e362337a261fc66ae9
@@ -149,6 +149,19 @@ bamboo-sts:
     sts/orig.train.txt: 0f71910b59aa1ad973c5897f0791f3b0965a92b8f82b1a95f3eea9f4162fda82
     sts/orig.dev.txt: 5d7e944d8b02734b07bfdb5df67db3420c64bed153fcaa1ba47ad03480cf4234
     sts/orig.test.txt: affe45928a66ee5a708531233c95b7dacbbdc57f974f002a3d32ea0180cf816a
+bamboo-sts-open:
+  description: 'Silver: bamboo-sts without its non-commercial text'
+  credit: Opitz et al. 2021, on text from the STS benchmark (Cer et al. 2017)
+  licence: none stated; its forums and captions are under CC BY-SA, and its headlines are from the Europe Media Monitor
+  is_restricted: true
+  repository: flipz357/bamboo-amr-benchmark
+  commit: df6943cb2aececd4784611fd9bf34b277646bafe
+  converter: sts
+  outputs:
+    silver/sts-headlines.amr.gz: *sts-files
+    silver/sts-forums.amr.gz: *sts-files
+    silver/sts-captions.amr.gz: *sts-files
+  sha256: *sts-sha256
 bamboo-para:
   description: 'Silver: news'
   credit: Opitz et al. 2021
@@ -222,7 +235,7 @@ ewt:
   is_restricted: true
   repository: xiulinyang/relative-amr-eval
   commit: 697ececcbe55f2c01cdbe195956c68e8f60307bb
-  converter: distinct
+  converter: ewt
   outputs:
     silver/ewt-amrbart.amr.gz:
     - parse_results/amrbart_ewt/post_sc.txt

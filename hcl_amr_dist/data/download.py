@@ -21,6 +21,15 @@ logger = logging.getLogger(__name__)
 type _Converter = Callable[[str, str, dict[str, str]], Iterator[Block]]
 
 _LITTLE_PRINCE_SPLITS = {"dev": slice(0, 145), "test": slice(145, 288), "train": slice(288, None)}
+_OPEN_STS_GENRES_BY_OUTPUT = {
+    "silver/sts-headlines.amr.gz": {"headlines"},
+    "silver/sts-forums.amr.gz": {"answers-forums", "answer-answer"},
+    "silver/sts-captions.amr.gz": {"images", "track5.en-en"},
+}
+# Microsoft's two genres are non-commercial. The `deft` genres are LDC text, so no output has them.
+_STS_GENRES_BY_OUTPUT = _OPEN_STS_GENRES_BY_OUTPUT | {
+    "silver/bamboo-sts.amr.gz": {"MSRpar", "MSRvid"}.union(*_OPEN_STS_GENRES_BY_OUTPUT.values())
+}
 _VERBATIM_CONVERTERS = ("penman", "little-prince")  # These keep repeated sentences, as published scores do.
 
 
@@ -76,12 +85,17 @@ def _split_after_header(output: str, source: str, texts: dict[str, str]) -> Iter
 
 
 def _split_sts(output: str, source: str, texts: dict[str, str]) -> Iterator[Block]:
-    """The rows of the `deft` genres are LDC text, so they are excluded."""
+    """Yield the entries whose genre is in `_STS_GENRES_BY_OUTPUT[output]`."""
     rows = texts[f"sts/orig.{source.split('.')[1]}.txt"].rstrip("\n").split("\n")
     blocks = _split_penman(output, source, texts)
-    return (
-        block for row, block in zip(rows, blocks, strict=False) if not row.split("\t")[1].startswith("deft")
-    )
+    genres = _STS_GENRES_BY_OUTPUT[output]
+    return (block for row, block in zip(rows, blocks, strict=False) if row.split("\t")[1] in genres)
+
+
+def _split_ewt(output: str, source: str, texts: dict[str, str]) -> Iterator[Block]:
+    """Yield the entries with underscores for the spaces of `:wiki` titles, as the gold corpora have."""
+    text = re.sub(r'(?<=:wiki ")[^"\n]*', lambda title: title[0].replace(" ", "_"), texts[source])
+    return _split_penman(output, source, {source: text})
 
 
 def _split_dictionary(output: str, source: str, texts: dict[str, str]) -> Iterator[Block]:
@@ -113,6 +127,7 @@ _CONVERTERS: dict[str, _Converter] = {
     "little-prince": _split_little_prince,
     "headed": _split_after_header,
     "sts": _split_sts,
+    "ewt": _split_ewt,
     "dictionary": _split_dictionary,
     "massive": _split_massive,
     "guidelines": _split_guidelines,

@@ -18,6 +18,7 @@ from hcl_amr_dist.amr.ordering import sort_branches_by_word_position
 from hcl_amr_dist.amr.reader import parse_blocks, split_corpus
 from hcl_amr_dist.amr.sentences import normalize_sentence
 from hcl_amr_dist.config.schema import DataConfig
+from hcl_amr_dist.data.augmentation.informal import sample_informal_copies
 from hcl_amr_dist.data.augmentation.substitutes import SubstitutionTable
 from hcl_amr_dist.data.augmentation.variants import LabelledSentence, augment_examples
 from hcl_amr_dist.data.examples import TokenizedCorpus, tokenize_corpus
@@ -161,14 +162,17 @@ class CorpusTokenizer:
         if self.data.branch_order == "sentence":
             labelled = list(map(_sort_branches, labelled))
         examples, too_long_indices = self._tokenize_examples(labelled)
+        excluded_indices = set(too_long_indices)
+        kept = [example for index, example in enumerate(labelled) if index not in excluded_indices]
+        parts = [examples, *(self._tokenize_examples(copies)[0] for copies in self._augment_examples(kept))]
+        return TokenizedCorpus.concatenate(parts), [pairs[index].entry.location for index in too_long_indices]
+
+    def _augment_examples(self, examples: list[LabelledSentence]) -> Iterator[list[LabelledSentence]]:
+        """Yield the variants of `examples`, and the informal copies of both, in groups."""
+        yield sample_informal_copies(examples, self.data.informal_fraction)
         if self.substitutes:
-            excluded_indices = set(too_long_indices)
-            kept = [example for index, example in enumerate(labelled) if index not in excluded_indices]
-            copies = augment_examples(kept, self.data.variants, self.substitutes)
-            examples = TokenizedCorpus.concatenate(
-                [examples, *(self._tokenize_examples(copy)[0] for copy in copies)]
-            )
-        return examples, [pairs[index].entry.location for index in too_long_indices]
+            for variants in augment_examples(examples, self.data.variants, self.substitutes):
+                yield variants + sample_informal_copies(variants, self.data.informal_fraction)
 
     def _tokenize_examples(self, examples: Sequence[LabelledSentence]) -> tuple[TokenizedCorpus, list[int]]:
         sentences = [

@@ -45,6 +45,7 @@ KEY_GENERATIONS = [
         added={"model.pointer_attention": False, "model.define_pointers": True, "training.max_updates": None},
         changed={"curriculum.structure_steps": 20, "curriculum.instance_steps": 10},
     ),
+    Generation({"data.informal_fraction": 0.0}),
 ]
 """Oldest first."""
 
