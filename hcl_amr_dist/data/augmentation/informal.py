@@ -44,7 +44,7 @@ def sample_informal_copies(examples: Sequence[LabelledSentence], fraction: float
     transforms = rng.choices(
         list(_PROBABILITY_BY_TRANSFORM), list(_PROBABILITY_BY_TRANSFORM.values()), k=len(sampled)
     )
-    copies = map(_transform_example, sampled, transforms)
+    copies = map(_transform_example, sampled, transforms, strict=True)
     return [
         copy
         for copy, example in zip(copies, sampled, strict=True)
