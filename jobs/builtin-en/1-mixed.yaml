@@ -32,7 +32,9 @@ loss: {future: adjacent, future_weight: 0.1}
 curriculum: {structure_steps: 2, instance_steps: 2, silver_epochs: 1, epochs: 0}
 training:
   learning_rate: 1.5e-4
+  warmup: 0.079
   decay: constant
+  max_updates: 720
   batch_tokens: 512
   freeze_subwords: true
   checkpoint_seconds: 300
