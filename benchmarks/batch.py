@@ -1,6 +1,6 @@
 """Batch parsing: the scaling of two Ray Data workers, and memory use against corpus size.
 
-python benchmarks/batch.py speed MODEL CORPUS...
+python benchmarks/batch.py speed CORPUS... [--model MODEL]
 python benchmarks/batch.py memory
 """
 
@@ -18,6 +18,7 @@ import psutil
 
 from hcl_amr_dist import Parser
 from hcl_amr_dist.amr.reader import read_corpus
+from hcl_amr_dist.storage.builtin_models import DEFAULT_MODEL
 
 import torch  # isort: skip (after the package, which sets how its threads wait)
 
@@ -91,9 +92,9 @@ def measure_memory(directory: Path) -> None:
 def main() -> None:
     argument_parser = argparse.ArgumentParser(description=__doc__)
     argument_parser.add_argument("benchmark", choices=["speed", "memory"])
-    argument_parser.add_argument("model", nargs="?")
+    argument_parser.add_argument("--model", default=DEFAULT_MODEL)
     argument_parser.add_argument("corpus", nargs="*")
-    options = argument_parser.parse_args()
+    options = argument_parser.parse_intermixed_args()
     with tempfile.TemporaryDirectory() as directory:
         if options.benchmark == "speed":
             measure_scaling(options.model, options.corpus, Path(directory))

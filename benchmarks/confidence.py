@@ -1,6 +1,6 @@
 """Smatch by quintile of the parser's confidence.
 
-python benchmarks/confidence.py MODEL "$AMR_CORPORA/little-prince/dev.txt"
+python benchmarks/confidence.py "$AMR_CORPORA/little-prince/dev.txt" [--model MODEL]
 """
 
 import argparse
@@ -9,13 +9,14 @@ from scipy.stats import spearmanr
 
 from hcl_amr_dist import Parser, score
 from hcl_amr_dist.amr.reader import read_corpus
+from hcl_amr_dist.storage.builtin_models import DEFAULT_MODEL
 
 BUCKET_COUNT = 5
 
 
 def main() -> None:
     argument_parser = argparse.ArgumentParser(description=__doc__)
-    argument_parser.add_argument("model")
+    argument_parser.add_argument("--model", default=DEFAULT_MODEL)
     argument_parser.add_argument("corpus")
     options = argument_parser.parse_args()
     gold = list(read_corpus(options.corpus))

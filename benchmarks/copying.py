@@ -1,6 +1,6 @@
 """The accuracy with which names, numbers and dates are copied from the sentence.
 
-    python benchmarks/copying.py MODEL [--show]
+    python benchmarks/copying.py [--show] [--model MODEL]
 
 The sentences are seeded instances of the templates below, with names that no open training corpus has.
 """
@@ -12,6 +12,7 @@ from collections.abc import Iterator
 
 from hcl_amr_dist import Parser
 from hcl_amr_dist.amr.graph import Graph
+from hcl_amr_dist.storage.builtin_models import DEFAULT_MODEL
 
 GIVEN_NAMES = (
     "Ngozi Siobhán Tadeusz Xiuying Oluwaseun Ragnhild Thiago Yevgenia Anirudh Zoë Kwabena Dagny Ilse Tomás"
@@ -103,7 +104,7 @@ class SlotSampler(dict[str, str]):
 
 def main() -> None:
     argument_parser = argparse.ArgumentParser(description=__doc__)
-    argument_parser.add_argument("model")
+    argument_parser.add_argument("--model", default=DEFAULT_MODEL)
     argument_parser.add_argument("--sentences", type=int, default=100, help="of each kind")
     argument_parser.add_argument("--seed", type=int, default=0)
     argument_parser.add_argument("--show", action="store_true", help="print each sentence with an error")

@@ -1,6 +1,6 @@
 """The time and peak memory of every interface, each in a new process, by the number of sentences.
 
-    python benchmarks/interfaces.py models:/NAME@ALIAS CORPUS... [--counts 1 100 10000] [--interfaces NAME...]
+    python benchmarks/interfaces.py CORPUS... [--counts 1 100 10000] [--interfaces NAME...] [--model MODEL]
 
 "total" includes starting the process and loading the model. "parsing" is the call alone, where there is one.
 """
@@ -16,6 +16,8 @@ from itertools import batched
 from pathlib import Path
 
 import psutil
+
+from hcl_amr_dist.storage.builtin_models import DEFAULT_MODEL
 
 IN_PROCESS_INTERFACES = ("python", "mlflow", "server", "pandas", "spacy", "ray-data")
 INTERFACES = ("cli", "batch-job", *IN_PROCESS_INTERFACES)
@@ -42,14 +44,14 @@ def open_interface(name: str, model: str) -> Iterator[Callable[[list[str]], obje
 
 
 def load_interface(name: str, model: str) -> Callable[[list[str]], object]:
+    """For the interface `mlflow`, `model` is the directory of a pyfunc model."""
     from hcl_amr_dist import Parser
 
     if name == "mlflow":
-        from hcl_amr_dist.tracking.store import TrackingStore
+        import hcl_amr_dist.tracking  # noqa: F401 (it disables MLflow's telemetry)
 
-        import mlflow  # isort: skip (after the package, which switches off its telemetry)
+        import mlflow  # isort: skip
 
-        mlflow.set_tracking_uri(TrackingStore.from_environment().uri)
         return mlflow.pyfunc.load_model(model).predict
     if name == "spacy":
         import spacy
@@ -95,7 +97,7 @@ def measure_interface(name: str, model: str, input_path: Path) -> str:
     arguments = {
         "cli": parse,
         "batch-job": [*parse, "-o", input_path.with_suffix(".amr"), "--workers", "1"],
-    }.get(name, [__file__, model, input_path, "--child", name])
+    }.get(name, [__file__, input_path, "--model", model, "--child", name])
     from serving import measure_total_memory
 
     start_time, peak_memory = time.perf_counter(), 0.0
@@ -110,7 +112,7 @@ def measure_interface(name: str, model: str, input_path: Path) -> str:
 
 def main() -> None:
     argument_parser = argparse.ArgumentParser(description=__doc__)
-    argument_parser.add_argument("model")
+    argument_parser.add_argument("--model", default=DEFAULT_MODEL)
     argument_parser.add_argument("corpus", nargs="+")
     argument_parser.add_argument("--counts", type=int, nargs="+", default=[1, 100, 10_000])
     argument_parser.add_argument("--max-words", type=int, default=sys.maxsize, help="of a sampled sentence")
@@ -125,15 +127,17 @@ def main() -> None:
             input_path.with_suffix(".seconds").write_text(f"{time.perf_counter() - start_time:.1f}")
         return
     from batch import sample_sentences
+    from serving import create_pyfunc_model
 
     print("| sentences | interface | total s | parsing s | GiB |")
-    with tempfile.TemporaryDirectory() as directory:
+    with tempfile.TemporaryDirectory() as directory, create_pyfunc_model(options.model) as pyfunc_directory:
         for count in options.counts:
             sentences = sample_sentences(options.corpus, count, options.max_words)
             (input_path := Path(directory, "input.txt")).write_text("\n".join(sentences))
             for name in options.interfaces:
+                model = pyfunc_directory if name == "mlflow" else options.model
                 print(
-                    f"| {len(sentences)} | {name} | {measure_interface(name, options.model, input_path)} |",
+                    f"| {len(sentences)} | {name} | {measure_interface(name, model, input_path)} |",
                     flush=True,
                 )
 

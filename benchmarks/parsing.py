@@ -1,6 +1,6 @@
 """Parsing speed against CTranslate2 int8 and transformers, on the same sentences and threads.
 
-    python benchmarks/parsing.py MODEL PEER CORPUS...
+    python benchmarks/parsing.py PEER CORPUS... [--model MODEL]
 
 PEER is the directory that benchmarks/peer.py writes. This package is timed from sentences to finished
 graphs, and the peers only up to their token ids.
@@ -24,6 +24,7 @@ from hcl_amr_dist.amr.linearization import linearize
 from hcl_amr_dist.amr.reader import read_corpus
 from hcl_amr_dist.model.hardware import select_compute_dtype
 from hcl_amr_dist.model.quantization import Int8Linear
+from hcl_amr_dist.storage.builtin_models import DEFAULT_MODEL
 
 import torch  # isort: skip (after the package, which sets how its threads wait)
 from peak import measure_peak_throughput  # isort: skip
@@ -147,7 +148,7 @@ def compare_with_peers(
 
 def main() -> None:
     argument_parser = argparse.ArgumentParser(description=__doc__)
-    argument_parser.add_argument("model")
+    argument_parser.add_argument("--model", default=DEFAULT_MODEL)
     argument_parser.add_argument("peer", type=Path)
     argument_parser.add_argument("corpora", nargs="+")
     argument_parser.add_argument(

@@ -19,6 +19,7 @@ import transformers
 from torch.nn.utils.rnn import pad_sequence
 
 from hcl_amr_dist.amr.reader import read_corpus
+from hcl_amr_dist.inference.model_resolver import resolve_model_directory
 from hcl_amr_dist.model.hardware import select_compute_dtype
 from hcl_amr_dist.storage.files import Sources
 
@@ -39,15 +40,16 @@ def load_bart(pretrained: str, recipe: Recipe) -> tuple[Any, Any]:
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     dropouts = {"attention_dropout": 0.0, "activation_dropout": 0.0} if recipe.is_tuned else {}
+    directory = resolve_model_directory(pretrained)
     model = transformers.BartForConditionalGeneration.from_pretrained(
-        pretrained, dtype=torch.float32, dropout=0.1, **dropouts
+        directory, dtype=torch.float32, dropout=0.1, **dropouts
     )
     # BART's generation settings are for summarization, and forbid repeated trigrams.
     names = ("bos_token_id", "eos_token_id", "pad_token_id", "decoder_start_token_id")
     model.generation_config = transformers.GenerationConfig(
         **{name: getattr(model.config, name) for name in names}
     )
-    return model, transformers.AutoTokenizer.from_pretrained(pretrained)
+    return model, transformers.AutoTokenizer.from_pretrained(directory)
 
 
 def load_peer(pretrained: str, corpus: Sources, recipe: Recipe) -> tuple[Any, Any, list[Pair]]:

@@ -1,7 +1,7 @@
 """The server's throughput and latency, against `Parser.parse` and `mlflow models serve`, and its overload.
 
-python benchmarks/serving.py speed models:/NAME@ALIAS CORPUS [--sentences N]
-python benchmarks/serving.py overload MODEL CORPUS [--seconds N]
+python benchmarks/serving.py speed CORPUS [--sentences N] [--model MODEL]
+python benchmarks/serving.py overload CORPUS [--seconds N] [--model MODEL]
 """
 
 import argparse
@@ -25,7 +25,10 @@ import requests
 from batch import sample_sentences, time_call
 
 from hcl_amr_dist import Parser
+from hcl_amr_dist.inference.model_resolver import resolve_model_directory
 from hcl_amr_dist.serving.protocol import TIMEOUT_SECONDS
+from hcl_amr_dist.storage.builtin_models import DEFAULT_MODEL
+from hcl_amr_dist.tracking.pyfunc_export import save_pyfunc_model
 from hcl_amr_dist.tracking.store import TrackingStore
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
@@ -79,6 +82,14 @@ def measure_clients(
     return throughput, list(graphs)
 
 
+@contextmanager
+def create_pyfunc_model(model: str) -> Iterator[str]:
+    """Yield a temporary directory with `model` as the registry would store it."""
+    with tempfile.TemporaryDirectory() as directory:
+        save_pyfunc_model(resolve_model_directory(model), Path(directory))
+        yield directory
+
+
 def measure_speed(model: str, sentences: list[str]) -> None:
     parser, expected = Parser.load(model), []
     parser.parse("Hello.")
@@ -98,9 +109,10 @@ def measure_speed(model: str, sentences: list[str]) -> None:
     print(
         f"that is {throughput / baseline:.0%} of Parser.parse; {same_count} of {len(graphs)} graphs are equal"
     )
-    with start_server(["mlflow", "models", "serve", "-m", model, "--env-manager", "local"], "/ping") as (
-        port,
-        _,
+    peer_command = ["mlflow", "models", "serve", "--env-manager", "local", "-m"]
+    with (
+        create_pyfunc_model(model) as pyfunc_directory,
+        start_server([*peer_command, pyfunc_directory], "/ping") as (port, _),
     ):
 
         def send(sentence: str) -> str:
@@ -178,7 +190,7 @@ def measure_overload(model: str, sentences: list[str], seconds: float) -> None:
 def main() -> None:
     argument_parser = argparse.ArgumentParser(description=__doc__)
     argument_parser.add_argument("benchmark", choices=["speed", "overload"])
-    argument_parser.add_argument("model")
+    argument_parser.add_argument("--model", default=DEFAULT_MODEL)
     argument_parser.add_argument("corpus", nargs="+")
     argument_parser.add_argument("--sentences", type=int, default=400)
     argument_parser.add_argument("--seconds", type=float, default=600)

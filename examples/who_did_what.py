@@ -1,4 +1,4 @@
-"""From documents to a table of who did what: python examples/who_did_what.py MODEL"""
+"""From documents to a table of who did what: python examples/who_did_what.py [MODEL]"""
 
 import re
 import sys
@@ -30,10 +30,11 @@ def extract_events(triples: list[list[str]]) -> Iterator[tuple[str, str, str, bo
             yield agent, node[":instance"], patient, node.get(":polarity") == "-"
 
 
+model = sys.argv[1] if len(sys.argv) > 1 else "builtin:en"
 documents = pd.Series(
     {"T1": "Nadia bought a printer. The shop did not send the cable.", "T2": "I called Omar."}
 )
-sentences = parse_dataframe(Parser.load(sys.argv[1]), documents, split=True, triples=True)
+sentences = parse_dataframe(Parser.load(model), documents, split=True, triples=True)
 rows = [
     (row.Index, row.start, row.end, *event)
     for row in sentences.itertuples()

@@ -14,12 +14,11 @@ ROOT = Path(__file__).parents[1]
 
 def test_wheel_contains_every_package_file(tmp_path):
     source = tmp_path / "source"
-    shutil.copytree(
-        ROOT / "hcl_amr_dist", source / "hcl_amr_dist", ignore=shutil.ignore_patterns("__pycache__")
-    )
+    for package in ("hcl_amr_dist", "hcl_amr_dist_models"):
+        shutil.copytree(ROOT / package, source / package, ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, source)
-    expected = {str(path.relative_to(source)) for path in source.glob("hcl_amr_dist/**/*.*")}
+    expected = {str(path.relative_to(source)) for path in source.glob("hcl_amr_dist*/**/*.*")}
     build = f"from setuptools import build_meta; build_meta.build_wheel({str(tmp_path)!r})"
     subprocess.run([sys.executable, "-c", build], cwd=source, check=True, capture_output=True)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:

@@ -1,5 +1,6 @@
 """Parsing to standard output, with each result written as soon as it is available."""
 
+import logging
 import sys
 from dataclasses import replace
 from itertools import tee
@@ -13,6 +14,8 @@ from hcl_amr_dist.inference.model_resolver import list_model_inputs, resolve_mod
 from hcl_amr_dist.reporting.progress import StatusLine
 from hcl_amr_dist.storage.files import STDIN
 from hcl_amr_dist.storage.outputs import validate_output_path
+
+logger = logging.getLogger(__name__)
 
 
 def parse_stream(
@@ -28,6 +31,7 @@ def parse_stream(
     parser, status_counter = worker_pool.load_parser(directory, options), StatusCounter()
     if is_interactive := list(inputs.paths) == [STDIN] and sys.stdin.isatty():
         inputs = replace(inputs, format=inputs.format or InputFormat.TEXT)
+        logger.info("Type one sentence on each line. Ctrl-D ends the input.")
     items, lookahead = tee(inputs)
     sentences = map(get_parser_input, lookahead)
     groups = ([sentence] for sentence in sentences) if is_interactive else [sentences]  # no batching

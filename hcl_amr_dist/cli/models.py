@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 from pathlib import Path
 from typing import Annotated
 
@@ -9,12 +10,14 @@ import typer
 
 from hcl_amr_dist.cli.options import (
     JsonOption,
+    ModelArgument,
 )
 from hcl_amr_dist.cli.tables import print_table
 from hcl_amr_dist.errors import UserError
+from hcl_amr_dist.storage.builtin_models import MODEL_CARD_FILENAME, find_builtin_directory, is_builtin_name
 
 models_app = typer.Typer(
-    help="Import models, and manage the registry in MLFLOW_TRACKING_URI, or else in runs/mlflow.db.",
+    help="Convert models, and manage the registry in MLFLOW_TRACKING_URI, or else in runs/mlflow.db.",
     no_args_is_help=True,
 )
 
@@ -59,7 +62,11 @@ def list_models(
 
 @models_app.command("show")
 def show_model(model: _ModelArgument, as_json: JsonOption = False) -> None:
-    """Show a version's scores, settings and input hashes."""
+    """Show a version's scores, settings and input hashes, or the model card of builtin:en."""
+    if is_builtin_name(model):
+        card = _read_builtin_card(model)
+        print(json.dumps({"uri": model, "card": card}, indent=2) if as_json else card.rstrip())
+        return
     from hcl_amr_dist.tracking.catalog import find_version
 
     version = find_version(model)
@@ -99,12 +106,47 @@ def export_model(
     model: _ModelArgument,
     output_directory: Annotated[Path, typer.Argument(metavar="DIRECTORY", help="A new or empty directory.")],
 ) -> None:
-    """Write a version as a self-contained model directory with a model card."""
-    from hcl_amr_dist.tracking.catalog import export_version, find_version
+    """Write a version, or builtin:en, as a self-contained model directory with a model card."""
+    from hcl_amr_dist.inference.model_resolver import resolve_model_directory
+    from hcl_amr_dist.storage.outputs import create_output_directory
+    from hcl_amr_dist.tracking.catalog import find_version, render_model_card
 
-    version = find_version(model)
-    export_version(version, output_directory)
-    print(f"Wrote {version.uri} to {output_directory}")
+    if is_builtin_name(model):
+        card = _read_builtin_card(model)
+    else:
+        version = find_version(model)
+        model = version.uri
+        card = render_model_card(version)
+    with create_output_directory(output_directory) as staging_directory:
+        for path in resolve_model_directory(model).iterdir():
+            shutil.copyfile(path, staging_directory / path.name)
+        (staging_directory / MODEL_CARD_FILENAME).write_text(card, encoding="utf-8")
+    print(f"Wrote {model} to {output_directory}")
+
+
+@models_app.command("compress")
+def compress_trained_model(
+    model: ModelArgument,
+    output_directory: Annotated[Path, typer.Argument(metavar="DIRECTORY", help="A new or empty directory.")],
+    base: Annotated[
+        str, typer.Option("--base", help="The BART that the model was trained from.")
+    ] = "facebook/bart-base",
+    max_megabytes: Annotated[
+        float,
+        typer.Option("--max-megabytes", min=0, max=100_000, help="The size limit, in millions of bytes."),
+    ] = 50,
+) -> None:
+    """Store a model as a quantized difference from its BART. The result is a MODEL for every command."""
+    from hcl_amr_dist.inference.model_resolver import resolve_model_directory
+    from hcl_amr_dist.model.compressed_directory import compress_model
+    from hcl_amr_dist.storage.outputs import create_output_directory
+
+    with create_output_directory(output_directory) as staging_directory:
+        model_directory = resolve_model_directory(model)
+        base_directory = resolve_model_directory(base)
+        compress_model(model_directory, base, base_directory, int(max_megabytes * 1e6), staging_directory)
+        byte_count = sum(path.stat().st_size for path in staging_directory.iterdir())
+    print(f"Wrote {byte_count / 1e6:.1f} MB to {output_directory}")
 
 
 @models_app.command("import")
@@ -142,6 +184,10 @@ def import_published_model(
         from hcl_amr_dist.tracking.imports import register_imported_model
 
         print(f"model: {register_imported_model(name, output_directory, model.provenance)}")
+
+
+def _read_builtin_card(model: str) -> str:
+    return (find_builtin_directory(model) / MODEL_CARD_FILENAME).read_text(encoding="utf-8")
 
 
 def _format_smatch(smatch: float | None) -> str:

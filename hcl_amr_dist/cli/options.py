@@ -24,7 +24,10 @@ OnErrorOption = Annotated[
     Option("--on-error", help="Stop at an invalid entry, or list and skip it.", rich_help_panel=_READING),
 ]
 ModelArgument = Annotated[
-    str, Argument(metavar="MODEL", help="A directory, a Hugging Face repository or models:/NAME@ALIAS.")
+    str,
+    Argument(
+        metavar="MODEL", help="builtin:en, a directory, a Hugging Face repository or models:/NAME@ALIAS."
+    ),
 ]
 DeviceOption = Annotated[str, Option("--device", help="auto, cpu, gpu or cuda:N.")]
 PrecisionOption = Annotated[str, Option("--precision", help="auto, int8, bfloat16 or float32.")]

@@ -19,6 +19,7 @@ from hcl_amr_dist.cli.options import (
     SentenceKeyOption,
     WorkersOption,
 )
+from hcl_amr_dist.storage.builtin_models import DEFAULT_MODEL
 from hcl_amr_dist.storage.reading import ReaderOptions
 
 if TYPE_CHECKING:
@@ -28,7 +29,7 @@ logger = logging.getLogger(__name__)
 
 
 def parse_sentences(
-    model: ModelArgument,
+    model: ModelArgument = DEFAULT_MODEL,
     inputs: Annotated[
         list[str] | None,
         Argument(metavar="[INPUT]...", help="Files, directories, globs or URIs. Default: standard input."),

@@ -8,12 +8,13 @@ from typing import Annotated
 from typer import Option
 
 from hcl_amr_dist.cli.options import DeviceOption, ModelArgument, PrecisionOption
+from hcl_amr_dist.storage.builtin_models import DEFAULT_MODEL, is_builtin_name
 
 logger = logging.getLogger(__name__)
 
 
 def serve_parser(
-    model: ModelArgument,
+    model: ModelArgument = DEFAULT_MODEL,
     port: Annotated[int, Option("--port", min=1, max=65535)] = 8000,
     host: Annotated[
         str, Option("--host", help="Any address but loopback needs HCL_AMR_TOKEN.")
@@ -35,7 +36,7 @@ def serve_parser(
 
     validate_precision(precision)
     load_model(directory := resolve_model_directory(model))  # An error is reported before Ray starts.
-    name = model if model.startswith("models:") else str(directory.resolve())
+    name = model if model.startswith("models:") or is_builtin_name(model) else str(directory.resolve())
     for stop_signal in (signal.SIGINT, signal.SIGHUP):
         signal.signal(stop_signal, signal.default_int_handler)
     logger.info("Starting the server")

@@ -183,11 +183,12 @@ def _submit_job(
     from hcl_amr_dist.distributed.job_package import JobPackage
 
     with tempfile.TemporaryDirectory() as directory:
-        arguments = build_package(JobPackage(Path(directory), context.obj.ship))
+        package = JobPackage(Path(directory), context.obj.ship)
+        arguments = build_package(package)
         client = _connect_client(context)
         for uri in (model for model in models if model.startswith("models:") and "?" not in model):
             client.require_registry(uri, output)
-        job_id = client.submit_job(arguments, Path(directory))
+        job_id = client.submit_job(arguments, package)
     if context.obj.detach:
         print(job_id)
     else:

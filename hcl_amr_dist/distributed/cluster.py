@@ -92,7 +92,9 @@ def _start_embedded_cluster(home: Path, options: dict[str, Any]) -> None:
     os.environ.setdefault("RAY_worker_niceness", "0")  # At Ray's default of 15, other processes starve them.
     if len(os.fsencode(tempfile.gettempdir())) + _SOCKET_PATH_SUFFIX_BYTES > _MAX_SOCKET_PATH_BYTES:
         os.environ.setdefault("RAY_TMPDIR", "/tmp")
-    os.environ.setdefault("PYTHONUSERBASE", site.getuserbase())  # Its default depends on HOME.
+    # The defaults of these two depend on HOME.
+    os.environ.setdefault("PYTHONUSERBASE", site.getuserbase())
+    os.environ.setdefault("XDG_CACHE_HOME", str(Path.home() / ".cache"))
     os.environ.update(_DISABLED_MONITORING | dict(os.environ))
     user_home, os.environ["HOME"] = str(Path.home()), str(home)
     try:

@@ -16,7 +16,7 @@ import ray
 import requests
 from ray.job_submission import JobDetails, JobStatus
 
-from hcl_amr_dist.distributed.job_package import CONFIG_FILENAME, INPUT_DIRECTORY
+from hcl_amr_dist.distributed.job_package import CONFIG_FILENAME, INPUT_DIRECTORY, JobPackage
 from hcl_amr_dist.distributed.ray_internals.jobs import TimeoutJobSubmissionClient
 from hcl_amr_dist.errors import UserError
 from hcl_amr_dist.storage.files import UPLOAD_DIRECTORY_VARIABLE
@@ -47,8 +47,8 @@ class JobClient:
         with self._translate_api_errors():
             self._client = TimeoutJobSubmissionClient(self.address)
 
-    def submit_job(self, arguments: Sequence[str], directory: Path) -> str:
-        """Start `hcl-amr ARGUMENTS` in a copy of `directory`, and return the job's id."""
+    def submit_job(self, arguments: Sequence[str], package: JobPackage) -> str:
+        """Start `hcl-amr ARGUMENTS` in a copy of `package`, and return the job's id."""
         with self._translate_api_errors():
             cluster_version = self._client.get_json("/api/version")["ray_version"]
             if cluster_version.split(".")[:2] != ray.__version__.split(".")[:2]:
@@ -56,7 +56,9 @@ class JobClient:
                     f"the cluster runs Ray {cluster_version}, and this machine {ray.__version__}; "
                     "they must match"
                 )
-            config = (directory / CONFIG_FILENAME).read_bytes() if CONFIG_FILENAME in arguments else b""
+            config = (
+                (package.directory / CONFIG_FILENAME).read_bytes() if CONFIG_FILENAME in arguments else b""
+            )
             identity = hashlib.sha256(shlex.join(arguments).encode() + config).hexdigest()[:16]
             for job in self.list_jobs():
                 if (job.metadata or {})[_METADATA_KEY] == identity and not job.status.is_terminal():
@@ -70,7 +72,11 @@ class JobClient:
             return self._client.submit_job(
                 entrypoint=shlex.join(["python", "-m", "hcl_amr_dist", *arguments]),
                 submission_id=f"{arguments[0]}-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}",
-                runtime_env={"working_dir": str(directory), "env_vars": environment},
+                runtime_env={
+                    "working_dir": str(package.directory),
+                    "py_modules": sorted(package.python_packages),
+                    "env_vars": environment,
+                },
                 metadata={_METADATA_KEY: identity},
             )
 

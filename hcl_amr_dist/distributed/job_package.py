@@ -10,6 +10,7 @@ from typing import Any
 import yaml
 
 from hcl_amr_dist.errors import UserError
+from hcl_amr_dist.storage.builtin_models import find_builtin_directory, is_builtin_name
 from hcl_amr_dist.storage.files import STDIN, find_files, is_stream, resolve_sample_path
 from hcl_amr_dist.storage.paths import is_uri, redact_credentials
 
@@ -26,6 +27,7 @@ class JobPackage:
 
     def __init__(self, directory: Path, upload_files: bool) -> None:
         self.directory, self._upload_files, self._total_bytes = directory, upload_files, 0
+        self.python_packages: set[str] = set()  # Ray uploads each of these directories once per cluster.
         shutil.copytree(
             _PACKAGE_DIRECTORY,
             directory / _PACKAGE_DIRECTORY.name,
@@ -44,7 +46,11 @@ class JobPackage:
         (self.directory / CONFIG_FILENAME).write_text(text, encoding="utf-8")
 
     def add_model(self, model: str) -> str:
-        """Return the model's name in the job. Only a local directory is uploaded."""
+        """Return the model's name in the job. Only a local directory is copied."""
+        if is_builtin_name(model):
+            package_directory = find_builtin_directory(model).parent
+            self.python_packages.update([str(package_directory)] if self._upload_files else [])
+            return model
         is_directory = Path(model).expanduser().is_dir() or model.startswith((".", "/", "~"))
         return self.add_source(model) if is_directory else model
 

@@ -4,29 +4,24 @@ import os
 from pathlib import Path
 
 from hcl_amr_dist.errors import UserError
-from hcl_amr_dist.model.serialization import MODEL_FILENAMES
+from hcl_amr_dist.model.serialization import MANIFEST_FILENAME, MODEL_FILENAMES
+from hcl_amr_dist.storage.builtin_models import DEFAULT_MODEL, find_builtin_directory, is_builtin_name
 from hcl_amr_dist.storage.files import resolve_uploaded_path
+from hcl_amr_dist.storage.hub import download_repository_files, is_repository_name
 
 
 def resolve_model_directory(model: str | os.PathLike[str], include_weights: bool = True) -> Path:
-    """Return the directory of a local model, an MLflow `models:/` URI or a Hugging Face repository.
+    """Return the directory of a built-in or local model, a `models:/` URI or a Hugging Face repository.
 
-    Without `include_weights`, it may contain only the tokenizer and the settings.
+    A compressed model is assembled. Without `include_weights`, a repository's weights may be absent.
     """
     name = os.fspath(model)
-    if name.startswith("models:"):
-        from hcl_amr_dist.tracking.registry import fetch_model_directory
+    directory = _find_directory(name, include_weights)
+    if not (directory / MANIFEST_FILENAME).exists():
+        return directory
+    from hcl_amr_dist.model.compressed_directory import assemble_model
 
-        return fetch_model_directory(name)
-    path = Path(name).expanduser()
-    for directory in (Path(resolve_uploaded_path(name)), path):
-        if directory.is_dir():
-            return directory
-    if path.exists() or name.startswith((".", "/", "~")) or len(path.parts) != 2:
-        raise UserError(
-            f"`{name}` is not a model directory, a models:/ URI or a Hugging Face repository (OWNER/NAME)"
-        )
-    return _download_repository(name, include_weights)
+    return assemble_model(directory, name)
 
 
 def list_model_inputs(model: str, directory: Path) -> list[str]:
@@ -53,27 +48,28 @@ def pin_model_version(model: str) -> str:
     return resolve_model_uri(model)
 
 
-def _download_repository(repository: str, include_weights: bool) -> Path:
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    from huggingface_hub import snapshot_download
-    from huggingface_hub.utils.tqdm import disable_progress_bars
+def _find_directory(name: str, include_weights: bool) -> Path:
+    if is_builtin_name(name):
+        return find_builtin_directory(name)
+    if name.startswith("models:"):
+        from hcl_amr_dist.tracking.registry import fetch_model_directory
 
-    def download_files(*patterns: str) -> Path:
-        return Path(snapshot_download(repository, allow_patterns=list(patterns)))
-
-    try:
-        with disable_progress_bars():
-            directory = download_files("*.json", "*.txt")
-        for pattern in ("model*.safetensors", "pytorch_model*.bin"):
-            if (
-                include_weights
-                and not any(directory.glob("*.safetensors"))
-                and not any(directory.glob("*.bin"))
-            ):
-                directory = download_files(pattern)
-    except Exception as error:  # The client raises its own errors, its HTTP library's and the system's.
-        cause = " ".join(str(error).split())[:300]
+        return fetch_model_directory(name)
+    for directory in (Path(resolve_uploaded_path(name)), Path(name).expanduser()):
+        if directory.is_dir():
+            return directory
+    if not is_repository_name(name):
         raise UserError(
-            f"`{repository}` is not a directory, and Hugging Face could not supply it: {cause}"
-        ) from error
+            f"`{name}` is not a model. MODEL is {DEFAULT_MODEL}, a model directory, a models:/ URI or a "
+            "Hugging Face repository (OWNER/NAME), and precedes any input file"
+        )
+    return _download_repository(name, include_weights)
+
+
+def _download_repository(repository: str, include_weights: bool) -> Path:
+    directory = download_repository_files(repository, ["*.json", "*.txt"], show_progress=False)
+    if include_weights or (directory / MANIFEST_FILENAME).exists():
+        for pattern in ("model*.safetensors", "pytorch_model*.bin"):
+            if not any(directory.glob("*.safetensors")) and not any(directory.glob("*.bin")):
+                directory = download_repository_files(repository, [pattern])
     return directory

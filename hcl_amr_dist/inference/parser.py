@@ -23,6 +23,7 @@ from hcl_amr_dist.model.hardware import has_cpu_feature, select_compute_dtype, s
 from hcl_amr_dist.model.network import Network
 from hcl_amr_dist.model.quantization import Int8Network
 from hcl_amr_dist.model.serialization import ModelArtifact, load_model
+from hcl_amr_dist.storage.builtin_models import DEFAULT_MODEL
 
 # A window is the sentences of one search. A stream starts with small windows, to lower its latency.
 _FIRST_WINDOW_SIZE, _CPU_WINDOW_SIZE, _GPU_WINDOW_SIZE = 8, 512, 16_384
@@ -60,8 +61,8 @@ class Parser:
         self._batcher = CallBatcher(self.scheduler.search_sources)
 
     @classmethod
-    def load(cls, model: str | os.PathLike[str], **options: Any) -> Parser:
-        """Load a model directory, a Hugging Face repository, `models:/NAME@ALIAS` or `models:/NAME/VERSION`.
+    def load(cls, model: str | os.PathLike[str] = DEFAULT_MODEL, **options: Any) -> Parser:
+        """Load `builtin:en`, a model directory, a Hugging Face repository or a `models:/` URI.
 
         `options` are the constructor's: `device`, `precision` and `margin`.
         """

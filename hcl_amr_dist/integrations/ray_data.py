@@ -6,6 +6,7 @@ import pyarrow as pa
 
 from hcl_amr_dist.inference.parser import Parser
 from hcl_amr_dist.integrations.tables import ColumnOptions, parse_cells, select_text_column
+from hcl_amr_dist.storage.builtin_models import DEFAULT_MODEL
 
 
 class ParserPredictor:
@@ -13,7 +14,7 @@ class ParserPredictor:
 
     def __init__(
         self,
-        model: str,
+        model: str = DEFAULT_MODEL,
         column: str | None = None,
         device: str = "auto",
         precision: str = "auto",

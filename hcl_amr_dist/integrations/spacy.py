@@ -10,6 +10,7 @@ from spacy.tokens import Doc, Span
 
 from hcl_amr_dist.amr.sentences import split_sentences
 from hcl_amr_dist.inference.parser import Parser
+from hcl_amr_dist.storage.builtin_models import DEFAULT_MODEL
 
 
 class AmrComponent:
@@ -57,6 +58,7 @@ def _get_sentences(document: Doc) -> list[Span]:
 @Language.factory(  # type: ignore[untyped-decorator]
     "hcl_amr",
     default_config={
+        "model": DEFAULT_MODEL,
         "beam": 5,
         "n_best": 1,
         "align": False,

@@ -21,6 +21,7 @@ from hcl_amr_dist.storage.records import RecordFormat
 
 SETTINGS_FILENAME, TOKENIZER_FILENAME, WEIGHTS_FILENAME = "parser.json", "tokenizer.json", "model.safetensors"
 MODEL_FILENAMES = (SETTINGS_FILENAME, TOKENIZER_FILENAME, WEIGHTS_FILENAME)
+MANIFEST_FILENAME = "difference.json"  # It marks a compressed model directory.
 _STORED_KEY_BY_FIELD = {
     "hidden_size": "width",
     "max_positions": "positions",
@@ -151,4 +152,4 @@ def load_model(directory: Path) -> ModelArtifact:
             settings["provenance"],
         )
     except (KeyError, TypeError, ValueError, SafetensorError) as error:
-        raise InputFileError(str(directory), None, f"the model is damaged: {error}") from error
+        raise InputFileError(str(directory), None, f"the model is corrupt: {error}") from error

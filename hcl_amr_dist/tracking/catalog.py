@@ -1,12 +1,10 @@
-"""The registry operations behind `hcl-amr models`: list, show, promote and export."""
+"""The registry operations behind `hcl-amr models`: list, show, promote and the model card."""
 
 import re
-import shutil
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib.resources import files
-from pathlib import Path
 from typing import Any
 
 import jinja2
@@ -17,11 +15,9 @@ from mlflow.exceptions import MlflowException
 from hcl_amr_dist.config.schema import INPUT_KEYS, PLACEMENT_KEYS
 from hcl_amr_dist.errors import UserError
 from hcl_amr_dist.reporting.tables import escape_markdown
-from hcl_amr_dist.storage.outputs import create_output_directory
 from hcl_amr_dist.tracking.registry import (
     CHAMPION_ALIAS,
     describe_registry,
-    fetch_model_directory,
     get_model_version,
 )
 from hcl_amr_dist.tracking.runs import PROVENANCE_TAG_PREFIX
@@ -120,15 +116,6 @@ def log_test_smatch(version: RegisteredVersion, test_name: str, smatch: float) -
         )
         if version.run_id:
             client.log_metric(version.run_id, f"test_smatch.{test_name}", smatch)
-
-
-def export_version(version: RegisteredVersion, output_directory: Path) -> None:
-    """Atomically write the version's model directory, with a model card, to `output_directory`."""
-    with create_output_directory(output_directory) as staging_directory:
-        model_directory = fetch_model_directory(version.uri)
-        for path in model_directory.iterdir():
-            shutil.copyfile(path, staging_directory / path.name)
-        (staging_directory / "README.md").write_text(render_model_card(version), encoding="utf-8")
 
 
 def render_model_card(version: RegisteredVersion) -> str:

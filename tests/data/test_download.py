@@ -8,6 +8,7 @@ from hcl_amr_dist import UserError
 from hcl_amr_dist.amr.reader import read_corpus
 from hcl_amr_dist.config import load_config
 from hcl_amr_dist.data.catalog import find_corpus_licences, load_catalog
+from hcl_amr_dist.data.download import download_corpus
 from tests.file_server import serve_files
 
 JOBS_DIRECTORY = Path(__file__).parents[2] / "jobs"
@@ -44,3 +45,35 @@ def test_corpus_is_verified_split_and_found_by_its_job(invoke_cli, monkeypatch):
 def test_restricted_corpus_needs_consent(invoke_cli):
     with serve_files({}) as (url, _), pytest.raises(UserError, match=r"--accept-terms\n.*CC BY-NC"):
         invoke_cli("data", "download", "massive", "--base-url", url)
+
+
+def download_texts(name, text_by_source, directory):
+    """Download the catalog's corpus `name` with only the sources in `text_by_source`."""
+    corpus = load_catalog()[name]
+    outputs = {output: sources[:1] for output, sources in corpus.outputs.items()}
+    contents = {source: text.encode() for source, text in text_by_source.items()}
+    hashes = {source: hashlib.sha256(content).hexdigest() for source, content in contents.items()}
+    prefix = f"/{corpus.repository}/{corpus.commit}/"
+    with serve_files({prefix + source: content for source, content in contents.items()}) as (url, _):
+        download_corpus(replace(corpus, outputs=outputs, sha256=hashes), directory, url)
+    return [list(read_corpus(directory / output)) for output in corpus.outputs]
+
+
+def test_open_sts_corpus_excludes_the_non_commercial_genres(tmp_path):
+    genres = ["MSRpar", "headlines", "MSRvid", "deft-news", "answers-forums", "images"]
+    texts = {
+        "sts/orig.train.txt": "".join(f"main\t{genre}\n" for genre in genres),
+        "sts/main/src.train.amr": "".join(f"# ::snt {genre}\n(t / thing)\n\n" for genre in genres),
+    }
+    outputs = download_texts("bamboo-sts-open", texts, tmp_path)
+    assert [[entry.sentence for entry in output] for output in outputs] == [
+        ["headlines"],
+        ["answers-forums"],
+        ["images"],
+    ]
+
+
+def test_ewt_titles_get_underscores(tmp_path):
+    text = '# ::snt New York\n(c / city :wiki "New York City" :mod "New York")\n'
+    [[entry]] = download_texts("ewt", {"parse_results/amrbart_ewt/post_sc.txt": text}, tmp_path)
+    assert entry.graph.nodes["c"].branches == [(":wiki", '"New_York_City"'), (":mod", '"New York"')]

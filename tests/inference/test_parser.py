@@ -119,10 +119,10 @@ def test_invalid_model_is_rejected_with_the_cause(model_directory, tiny_bart, tm
     save_model(build_tiny_model(tiny_bart), no_tokenizer := tmp_path / "no-tokenizer")
     (no_tokenizer / "tokenizer.json").write_text('{"version": "1.0", "trunc')
     for model, cause in [
-        (no_tokenizer, "damaged: tokenizer.json"),
+        (no_tokenizer, "corrupt: tokenizer.json"),
         (tiny_bart, "has no parser.json"),
         (newer, "needs a newer"),
-        (truncated, "damaged"),
+        (truncated, "corrupt"),
         ("./missing", "not a model directory"),
         ("models:/tiny@champion", "no MLflow store"),
     ]:
