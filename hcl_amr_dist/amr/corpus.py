@@ -4,8 +4,8 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
-from itertools import chain, islice
+from dataclasses import dataclass, field, replace
+from itertools import chain, islice, pairwise
 
 from hcl_amr_dist.amr.dialects import convert_umr_lines, is_umr, reject_unsupported_format
 from hcl_amr_dist.amr.graph import Graph
@@ -54,6 +54,9 @@ class Entry:
     @property
     def location(self) -> str:
         return f"{self.path}, line {self.line}" + (f" ({self.id})" if self.id else "")
+
+    def remove_wiki(self) -> Entry:
+        return replace(self, graph=self.graph and self.graph.remove_wiki())
 
     def build_error(self, cause: str) -> InputFileError:
         return InputFileError(self.path, self.line, cause)
@@ -151,7 +154,7 @@ def _split_blocks(
         rf"::(?:(snt|tok|{re.escape(sentence_key)})(?!\S)(.*)|(\S+)((?:\s(?!::\S)|\S)*))", re.DOTALL
     )
     block, is_empty = Block(path), True
-    for line_number, line in enumerate(lines, 1):
+    for line_number, (previous_line, line) in enumerate(pairwise(chain([""], lines)), 1):
         stripped = line.lstrip()
         if "\0" in line:
             raise InputFileError(path, line_number, describe_invalid_text(options.encoding))
@@ -161,7 +164,9 @@ def _split_blocks(
                     text_key or key: (text or value).strip()
                     for text_key, text, key, value in field_pattern.findall(line)
                 }
-                if block.lines or _starts_next_entry(block, fields.keys() & _IDENTIFYING_KEYS):
+                is_repetition = line == previous_line
+                keys = set() if is_repetition else fields.keys() & _IDENTIFYING_KEYS
+                if block.lines or _starts_next_entry(block, keys):
                     yield block
                     block, is_empty = Block(path), False
                 block.is_double_spaced |= block.follows_blank_line

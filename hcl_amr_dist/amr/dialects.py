@@ -18,10 +18,19 @@ _UNSUPPORTED_FORMATS = [
         "it has numbered sentences between its graphs; replace each `1. ` with `# ::snt `, "
         "and start any other text with `#`",
     ),
-    (r"\A\s*\[\s*[{\"]", "it is a JSON array; convert it to JSON Lines, with one object on each line"),
+    (r"\A\s*\[\s*[{\"]", "it is a JSON array; save it as a file of objects, each with its graph"),
     (r"\A\s*<(\?xml|sntamr|amr)\b", "it is XML; convert it to PENMAN"),
     (r"(?m)^1\t\S+(\t[^\t\n]+){8}$", "it is CoNLL-U, which has no AMR graphs"),
 ]
+_UMR_SECTION = re.compile(
+    r"#+\s*(?:(?P<graph>sentence[- ]level graph)|alignments?\s*(?::|$)|document[- ]level (?:annotation|graph)"
+    r"|meta-info)",
+    re.IGNORECASE,
+)
+_UMR_HASH_CONCEPT = re.compile(r'"(?:[^"\\]|\\.)*+"|(?<=/)\s*(#[^\s()]+)')
+_SPECIAL_TOKEN = r"</?AMR>|</?s>|<pad>"
+# The start, end and padding tokens around a model's output.
+_POINTER_BOUNDARY_TOKENS = re.compile(rf"^(?:\s|{_SPECIAL_TOKEN})++|(?<=\))(?:\s|{_SPECIAL_TOKEN})++$")
 _BARE_CONSTANT = re.compile(r"[-+]|-?\d+(\.\d+)?|imperative|interrogative|expressive")
 
 
@@ -45,12 +54,22 @@ def convert_umr_lines(lines: Iterable[str]) -> Iterator[str]:
             is_in_graph, has_sentence = False, bool(match[2])
             yield f"# ::id {match[1]}" + (f" ::snt {match[2]}" if has_sentence else "")
         elif line.startswith("#"):
-            is_in_graph = "sentence level graph" in line.lower()
+            if section := _UMR_SECTION.match(line):  # Any other such line is a comment.
+                is_in_graph = bool(section["graph"])
             yield "#"
         elif line.startswith("Words:") and not has_sentence:
             yield f"# ::snt {' '.join(line.split()[1:])}"
         else:
-            yield line if is_in_graph else "#"
+            yield _UMR_HASH_CONCEPT.sub(_quote_hash_concept, line) if is_in_graph else "#"
+
+
+def _quote_hash_concept(match: re.Match[str]) -> str:
+    """Quote a concept such as `#Rcp`, which would start a comment in PENMAN. A string is unchanged."""
+    return f" {quote_string(match[1])}" if match[1] else match[0]
+
+
+def is_pointer_text(text: str) -> bool:
+    return re.match(rf"(?:\s|{_SPECIAL_TOKEN})*+\(\s*<pointer:", text) is not None
 
 
 def convert_pointers(text: str) -> str:
@@ -59,8 +78,9 @@ def convert_pointers(text: str) -> str:
     >>> convert_pointers("( <pointer:0> name :op1 <lit> Ann </lit> :mod <pointer:0> )")
     '( v0 / name :op1 "Ann" :mod v0 )'
     """
-    if not re.match(r"\s*\(\s*<pointer:", text):
+    if not is_pointer_text(text):
         return text
+    text = _POINTER_BOUNDARY_TOKENS.sub("", text)
 
     def convert_token(match: re.Match[str]) -> str:
         literal, bracket, number = match.groups()

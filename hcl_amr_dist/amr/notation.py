@@ -21,6 +21,7 @@ _ITEM = re.compile(
         (\))
       | (?:(:{SYMBOL_PATTERN}){_ALIGNMENT}\s*+)?+
         (?:\(\s*+({SYMBOL_PATTERN})\s*+/\s*+)?+ ({ATOM_PATTERN}){_ALIGNMENT}
+      | (:{SYMBOL_PATTERN}){_ALIGNMENT}\s*+\(\s*+({SYMBOL_PATTERN})\s*+\)
       | \#.*
       | (\S.*)
     )""",
@@ -45,30 +46,40 @@ def parse_graphs(text: str, path: str = "<text>", first_line: int = 1) -> Iterat
     nodes: dict[str, Node] = {}
     definition_offsets: dict[str, int] = {}
     definitions: dict[str, tuple[str, int]] = {}
+    reference_offsets: dict[str, int] = {}
     open_variables: list[str] = []
     line, line_offset = first_line, 0
     for item in _ITEM.finditer(text.rstrip()):
-        closing, role, variable, atom, remainder = item.groups()
-        if closing:
+        closing, role, variable, atom, reference_role, reference, remainder = item.groups()
+        if reference and open_variables:  # `penman` may write a variable that is defined elsewhere as `(v)`.
+            nodes[open_variables[-1]].branches.append((reference_role, reference))
+            reference_offsets[reference] = item.start(6)
+        elif reference:
+            raise build_error(item.start(5), _describe_stray_role(reference_role))
+        elif closing:
             if not open_variables:
                 raise build_error(item.start(1), "a `)` has nothing to close")
             open_variables.pop()
             if not open_variables:
+                for name in reference_offsets.keys() - nodes.keys():
+                    cause = (
+                        f"expected `(variable / concept`, found `({name})`, and `{name}` is defined nowhere"
+                    )
+                    raise build_error(reference_offsets[name], cause)
+                reference_offsets.clear()
                 top = next(iter(nodes))
                 line += text.count("\n", line_offset, definition_offsets[top])
                 yield line, Graph(top, nodes, definitions)
                 line_offset, nodes, definition_offsets, definitions = definition_offsets[top], {}, {}, {}
         elif remainder:
             raise build_error(
-                item.start(5), _describe_syntax_error(remainder, is_inside_graph=bool(open_variables))
+                item.start(7), _describe_syntax_error(remainder, is_inside_graph=bool(open_variables))
             )
         elif atom:
             if role and open_variables:
                 nodes[open_variables[-1]].branches.append((role, variable or atom))
             elif role:
-                raise build_error(
-                    item.start(2), f"`{role}` is outside any graph; is there a `)` too many before it?"
-                )
+                raise build_error(item.start(2), _describe_stray_role(role))
             elif open_variables:
                 raise build_error(item.start(4), f"`{variable or atom}` has no role before it")
             elif not variable:
@@ -94,6 +105,10 @@ def parse_graphs(text: str, path: str = "<text>", first_line: int = 1) -> Iterat
                 definition_offsets[variable] = item.start(3)
     if open_variables:
         raise build_error(next(iter(definition_offsets.values())), "the `(` opened here is never closed")
+
+
+def _describe_stray_role(role: str) -> str:
+    return f"`{role}` is outside any graph; is there a `)` too many before it?"
 
 
 def _describe_syntax_error(remainder: str, is_inside_graph: bool) -> str:

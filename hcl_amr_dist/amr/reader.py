@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
 from hcl_amr_dist.amr.corpus import HEAD_LINE_COUNT, NO_GRAPHS_MESSAGE, Block, Entry, split_lines
-from hcl_amr_dist.amr.dialects import convert_mrp_record, convert_pointers, is_mrp
+from hcl_amr_dist.amr.dialects import convert_mrp_record, convert_pointers, is_mrp, is_pointer_text
 from hcl_amr_dist.errors import InputFileError
 from hcl_amr_dist.storage.delimited import read_delimited_rows
 from hcl_amr_dist.storage.files import (
@@ -14,13 +14,16 @@ from hcl_amr_dist.storage.files import (
     find_files,
     is_valid_text,
     read_raw_lines,
+    remove_line_ends,
 )
 from hcl_amr_dist.storage.reading import DEFAULT_READER_OPTIONS, ErrorSummary, ReaderOptions, describe_option
 from hcl_amr_dist.storage.tables import (
     Row,
     find_columns,
     get_table_format,
+    is_json_document,
     is_jsonl,
+    read_json_rows,
     read_jsonl_rows,
     read_parquet_rows,
     select_column,
@@ -68,6 +71,8 @@ def split_file(path: str, options: ReaderOptions) -> Iterator[Block]:
     lines = read_raw_lines(path, options.encoding)
     head_lines = list(islice(lines, HEAD_LINE_COUNT))
     lines = chain(head_lines, lines)
+    if is_json_document(head_lines):
+        return _convert_rows(read_json_rows(lines, path), path, options)
     if table_format == "jsonl" or is_jsonl(head_lines):
         return _convert_rows(read_jsonl_rows(lines, path), path, options)
     if table_format == "csv" and not "".join(head_lines).lstrip().startswith(("# ::", "(")):
@@ -75,7 +80,10 @@ def split_file(path: str, options: ReaderOptions) -> Iterator[Block]:
         return _convert_rows(
             read_delimited_rows(lines, path, names, describe_option("graph_column")), path, options
         )
-    return split_lines((line.rstrip("\r") for line in lines), path, options)
+    if is_pointer_text(next((line for line in head_lines if line.strip()), "")):
+        rows = (Row(number, {"penman": line}) for number, line in enumerate(lines, 1) if line.strip())
+        return _convert_rows(rows, path, options)
+    return split_lines(remove_line_ends(lines), path, options)
 
 
 def _convert_rows(rows: Iterable[Row], path: str, options: ReaderOptions) -> Iterator[Block]:

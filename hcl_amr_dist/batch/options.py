@@ -10,6 +10,8 @@ class InputFormat(StrEnum):
     PARAGRAPHS = "paragraphs"
     JSONL = "jsonl"
     CSV = "csv"
+    PLAIN_TSV = "plain-tsv"
+    QUOTED_TSV = "quoted-tsv"
     PARQUET = "parquet"
     AMR = "amr"
 

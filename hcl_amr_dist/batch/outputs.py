@@ -3,13 +3,12 @@
 import base64
 import json
 import math
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any, BinaryIO
 
 from hcl_amr_dist.amr.corpus import format_entry
-from hcl_amr_dist.amr.sentences import split_sentences
+from hcl_amr_dist.amr.sentence_splitting import split_sentences
 from hcl_amr_dist.batch.inputs import InputItem
 from hcl_amr_dist.batch.options import OutputFormat
 from hcl_amr_dist.batch.predictions import Prediction
@@ -23,7 +22,6 @@ from hcl_amr_dist.storage.tables import get_table_format
 # A pass-through column with one of these names gets the prefix `input_`.
 _RESERVED_COLUMNS = {"id", "sentence", "status", "penman", "confidence", "cause", "n_best", "tokens"}
 _RESERVED_COLUMNS |= {"alignments", "snt", "tok", "snt-json"}
-_SENTENCE_BOUNDARY = re.compile(r"""[.!?]["'”’)]*\s+["'“‘(]*[A-Z]""")
 
 
 def select_output_format(output: str | None, requested: OutputFormat | None) -> OutputFormat:
@@ -67,7 +65,7 @@ class StatusCounter:
                 cause = replace_invalid_characters(redact_credentials(str(item.error)))
                 record |= {"status": item.status, "cause": cause}
                 self._errors.add_error(item.error)
-            elif not is_split and _SENTENCE_BOUNDARY.search(item.sentence):
+            elif not is_split:
                 self._multi_sentence_count += len(split_sentences(item.sentence[:10_000])) > 1
             self.statuses[record["status"]] += 1
             record |= item.origin

@@ -38,28 +38,29 @@ def _infer_column_types(inputs: InputFiles) -> dict[str, Any]:
     """Return the types of the id and the pass-through columns, with None where only text fits."""
     declared_types, types = _read_declared_types(inputs), dict[str, Any]()
     rows = ({"id": item.id, **item.origin, **get_passthrough_columns(item)} for item in inputs)
-    large_integer_columns = set()  # A later float must not convert these to float64.
+    inexact_columns = set()  # A float, even in a later row, must not convert these to float64.
     for group in batched(rows, _ROW_GROUP_SIZE, strict=False):
         for name in dict.fromkeys(name for row in group for name in row):
             values = [row.get(name) for row in group]
-            if any(map(_has_large_integer, values)):
-                large_integer_columns.add(name)
             try:
-                arrow_type = pa.array(values, declared_types.get(name)).type
-                previous_type = types.get(name, arrow_type)
-                types[name] = None if previous_type is None else _unify_types(name, previous_type, arrow_type)
+                array = pa.array(values, declared_types.get(name))
+                previous_type = types.get(name, array.type)
+                types[name] = None if previous_type is None else _unify_types(name, previous_type, array.type)
             except _CONVERSION_ERRORS:
                 types[name] = None
-    for name in large_integer_columns:
+            if any(map(_is_changed_by_float, values)):
+                inexact_columns.add(name)
+    for name in inexact_columns:
         if "double" in str(types[name]) and name not in declared_types:
             types[name] = None
     return types
 
 
-def _has_large_integer(value: Any) -> bool:
+def _is_changed_by_float(value: Any) -> bool:
+    """Return whether `value` is or contains a Boolean, or an integer that float64 would round."""
     if isinstance(value, list | dict):
-        return any(map(_has_large_integer, value.values() if isinstance(value, dict) else value))
-    return isinstance(value, int) and abs(value) > 2**53
+        return any(map(_is_changed_by_float, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, bool) or (isinstance(value, int) and abs(value) > 2**53)
 
 
 def _read_declared_types(inputs: InputFiles) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import codecs
 import glob
 import gzip
 import hashlib
+import io
 import os
 import re
 import shutil
@@ -11,8 +12,8 @@ import sys
 import tempfile
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from itertools import islice
+from contextlib import AbstractContextManager, contextmanager, suppress
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -120,7 +121,7 @@ def open_seekable(path: str) -> Iterator[Any]:
 def open_bytes(path: str) -> AbstractContextManager[Any]:
     """Open a file, a URI or standard input, and decompress a `.gz` file."""
     if path == STDIN:
-        return nullcontext(sys.stdin.buffer)
+        return open(sys.stdin.fileno(), "rb", closefd=False)
     if is_uri(path):
         return StoragePath(path).open()
     return gzip.open(path) if StoragePath(path).is_gzip else Path(path).open("rb")
@@ -138,38 +139,29 @@ def hash_input(path: str) -> str:
 
 def read_lines(path: str, encoding: str = "utf-8") -> Iterator[str]:
     """Stream a file's lines, without their line ends. See `read_raw_lines`."""
-    return (line.rstrip("\r") for line in read_raw_lines(path, encoding))
+    return remove_line_ends(read_raw_lines(path, encoding))
+
+
+def remove_line_ends(lines: Iterable[str]) -> Iterator[str]:
+    return (line.rstrip("\r\n") for line in lines)
 
 
 def read_raw_lines(path: str, encoding: str = "utf-8") -> Iterator[str]:
-    """Stream a file's lines, each with any carriage return that precedes its line feed.
+    """Stream a file's lines, each with its line end: a line feed, a carriage return or both.
 
-    A byte order mark overrides `encoding`. Lines end at line feeds, or at carriage returns if the file has no
-    line feed before its end. Undecodable bytes become surrogates, which `is_valid_text` detects.
+    A byte order mark overrides `encoding`. Undecodable bytes become surrogates, which `is_valid_text`
+    detects.
     """
-    lines = _split_at_line_feeds(path, encoding)
-    for first_line in islice(lines, 1):
-        second_lines = list(islice(lines, 1)) if "\r" in first_line.rstrip("\r") else [None]
-        yield from [first_line] if second_lines else first_line.removesuffix("\r").split("\r")
-        yield from (line for line in second_lines if line is not None)
-    yield from lines
-
-
-def _split_at_line_feeds(path: str, encoding: str) -> Iterator[str]:
-    codec = webencodings.Encoding(encoding, codecs.lookup(encoding))
     try:
         with open_bytes(path) as file:
-            blocks = iter(lambda: file.read1(1 << 16), b"")
-            pending: list[str] = []
-            for text in webencodings.iter_decode(blocks, codec, errors="surrogateescape")[0]:
-                *complete_lines, remainder = text.split("\n")
-                if complete_lines:
-                    complete_lines[0], pending = "".join(pending) + complete_lines[0], []
-                    # Concatenated files have a byte order mark at the start of each part.
-                    yield from [line.lstrip("\ufeff") for line in complete_lines]
-                pending.append(remainder)
-            if last_line := "".join(pending):
-                yield last_line.lstrip("\ufeff")
+            _, codec = webencodings.decode(
+                file.peek(3)[:3], webencodings.Encoding(encoding, codecs.lookup(encoding))
+            )
+            text = io.TextIOWrapper(file, codec.codec_info.name, "surrogateescape", newline="")
+            for previous_line, line in pairwise(chain([""], text)):
+                # Python's csv module ends a line with CR CR LF on Windows, unless it is told not to.
+                if not (line == "\r\n" and previous_line.endswith("\r")):
+                    yield line.lstrip("\ufeff")  # Each part of a concatenated file has a byte order mark.
     except UnicodeError as error:
         raise InputFileError(path, None, f"cannot decode it: {error}; check --encoding") from error
     except (OSError, EOFError, zlib.error) as error:

@@ -2,8 +2,9 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import chain, islice, starmap
 from typing import Any, NamedTuple
 from urllib.parse import unquote
@@ -59,10 +60,26 @@ def is_jsonl(head_lines: list[str]) -> bool:
     return first_line.lstrip().startswith("{") and bool(_parse_json_row(1, first_line).values)
 
 
+def is_json_document(head_lines: list[str]) -> bool:
+    """Return whether the lines start an array of objects, or an object that spans lines."""
+    return re.match(r"\s*(\[\s*($|{)|{[^\S\r\n]*([\r\n]|$))", "".join(head_lines)) is not None
+
+
+def read_json_rows(raw_lines: Iterable[str], path: str) -> Iterator[Row]:
+    """Read a JSON object or an array of objects. A row's `line` is its position in the array, from 1."""
+    try:
+        document = json.loads("".join(raw_lines), strict=False)
+    except (ValueError, RecursionError) as error:
+        cause = f"not valid JSON: {getattr(error, 'msg', error)}"
+        raise InputFileError(path, getattr(error, "lineno", None), cause) from None
+    for position, item in enumerate(document if isinstance(document, list) else [document], 1):
+        yield Row(position, item) if isinstance(item, dict) else Row(position, {}, "", "not a JSON object")
+
+
 def read_jsonl_rows(lines: Iterable[str], path: str) -> Iterator[Row]:
     lines = iter(lines)
     first_lines = list(islice(lines, 1))
-    if first_lines and re.match(r"\s*(\[\s*($|{)|{\s*$)", first_lines[0]):
+    if is_json_document(first_lines):
         raise InputFileError(
             path, 1, "JSON input needs one whole object on each line, not an array or an indented object"
         )
@@ -115,6 +132,9 @@ def read_parquet_rows(path: str) -> Iterator[Row]:
         partitions = {match[1]: None if match[2] == "__HIVE_DEFAULT_PARTITION__" else match[2]} | partitions
         directory = directory.parent
     with open_parquet_file(path) as file:
+        for name, count in Counter(file.schema_arrow.names).items():
+            if count > 1:
+                raise InputFileError(path, None, f"{count} columns are named `{name}`; rename all but one")
         partitions = {
             name: value for name, value in partitions.items() if name not in file.schema_arrow.names
         }
@@ -123,13 +143,15 @@ def read_parquet_rows(path: str) -> Iterator[Row]:
 
 
 def _convert_batch(batch: Any) -> Iterator[dict[str, Any]]:
-    """Nanosecond times stay Arrow scalars, since `datetime.time` has microseconds."""
+    columns = map(_convert_column, batch.columns)
+    return (dict(zip(batch.schema.names, row, strict=True)) for row in zip(*columns, strict=True))
+
+
+def _convert_column(column: Any) -> list[Any]:
+    """Return Python values, or Arrow scalars for nanosecond times and for dates outside Python's range."""
     import pyarrow as pa
 
-    columns = [
-        [value if value.is_valid else None for value in column]
-        if column.type == pa.time64("ns")
-        else column.to_pylist()
-        for column in batch.columns
-    ]
-    return (dict(zip(batch.schema.names, row, strict=True)) for row in zip(*columns, strict=True))
+    if column.type != pa.time64("ns"):
+        with suppress(OverflowError, ValueError):
+            return list(column.to_pylist())
+    return [value if value.is_valid else None for value in column]

@@ -10,11 +10,12 @@ import penman
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import given, settings
+from hypothesis import given, reject, settings
 from hypothesis import strategies as st
 
 from hcl_amr_dist.amr.reader import read_corpus
 from hcl_amr_dist.batch.inputs import InputFiles
+from hcl_amr_dist.batch.options import InputFormat
 from hcl_amr_dist.errors import UserError
 from hcl_amr_dist.storage import delimited
 from hcl_amr_dist.storage.reading import ReaderOptions
@@ -23,17 +24,18 @@ WORDS = st.sampled_from(
     ["I came", "text", "sentence", "1", " ", '"', "'", ",", ";", "|", ".", "\\", "é", "#"]
 )
 SENTENCES = st.lists(WORDS, max_size=6).map("".join)
+QUOTING_MODES = [getattr(csv, name) for name in csv.__all__ if name.startswith("QUOTE_")]
 
 
 def read_items(path, **options):
     return list(InputFiles([str(path)], **options))
 
 
-def assert_same_or_refused(path, sentences):
+def assert_same_or_refused(path, sentences, cause="may be text or TSV quoting"):
     try:
         items = read_items(path)
     except UserError as error:
-        assert "may be text or TSV quoting" in str(error)
+        assert cause in str(error)
     else:
         assert [(item.sentence, item.status) for item in items] == [(sentence, "") for sentence in sentences]
 
@@ -44,27 +46,64 @@ def build_columns(sentences, has_ids):
     }
 
 
-@settings(max_examples=300)
+def write_as_spreadsheet(path, rows, delimiter):
+    """Excel and LibreOffice quote a cell with a quote, a line break or a delimiter, and some also a comma."""
+    quoted_characters = {*'"\n\r,', delimiter}
+    lines = (
+        delimiter.join(
+            '"' + cell.replace('"', '""') + '"' if quoted_characters & set(cell) else cell for cell in row
+        )
+        for row in rows
+    )
+    path.write_text("".join(f"{line}\r\n" for line in lines), encoding="utf-16", newline="")
+
+
+@settings(max_examples=1000)
 @given(
     sentences=st.lists(
-        st.lists(WORDS | st.sampled_from(["\t", "a\nb"]), max_size=6).map("".join), min_size=1, max_size=6
+        st.lists(WORDS | st.sampled_from(["\t", "a\nb", "It rains.\n", "a\r\nb"]), max_size=6).map("".join),
+        min_size=1,
+        max_size=6,
     ),
-    suffix=st.sampled_from([".csv", ".tsv"]),
+    suffix_and_delimiter=st.sampled_from([(".csv", ","), (".csv", ";"), (".tsv", "\t")]),
     has_ids=st.booleans(),
-    quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL, csv.QUOTE_NONNUMERIC]),
-    uses_pandas=st.booleans(),
+    quoting=st.sampled_from(QUOTING_MODES),
+    writer=st.sampled_from(["csv", "pandas", "spreadsheet"]),
 )
-def test_written_table_reads_back(tmp_path_factory, sentences, suffix, has_ids, quoting, uses_pandas):
-    path, columns = tmp_path_factory.getbasetemp() / f"written{suffix}", build_columns(sentences, has_ids)
-    delimiter = "," if suffix == ".csv" else "\t"
-    if uses_pandas:
-        pd.DataFrame(columns).to_csv(path, sep=delimiter, quoting=quoting, index=False)
-    else:
-        with path.open("w", newline="") as file:
-            csv.writer(file, delimiter=delimiter, quoting=quoting).writerows(
-                [columns, *zip(*columns.values(), strict=True)]
-            )
+def test_written_table_reads_back(
+    tmp_path_factory, sentences, suffix_and_delimiter, has_ids, quoting, writer
+):
+    suffix, delimiter = suffix_and_delimiter
+    path = tmp_path_factory.getbasetemp() / f"written{suffix}"
+    columns = build_columns(sentences, has_ids)
+    rows = [columns, *zip(*columns.values(), strict=True)]
+    try:
+        if writer == "pandas":
+            pd.DataFrame(columns).to_csv(path, sep=delimiter, quoting=quoting, index=False)
+        elif writer == "csv":
+            with path.open("w", newline="") as file:
+                csv.writer(file, delimiter=delimiter, quoting=quoting).writerows(rows)
+        else:
+            write_as_spreadsheet(path, rows, delimiter)
+    except csv.Error:  # QUOTE_NONE cannot write this table.
+        reject()
     assert_same_or_refused(path, sentences)
+    if suffix == ".tsv":
+        assert [item.sentence for item in read_items(path, format=InputFormat.QUOTED_TSV)] == sentences
+
+
+@settings(max_examples=500)
+@given(
+    st.lists(
+        st.lists(WORDS | st.sampled_from([", ", "```", "Call", ": "]), max_size=8).map("".join),
+        min_size=1,
+        max_size=6,
+    )
+)
+def test_lines_of_prose_read_back(tmp_path_factory, lines):
+    path = tmp_path_factory.getbasetemp() / "prose.txt"
+    path.write_text("".join(f"{line}\n" for line in lines))
+    assert_same_or_refused(path, lines, "it looks like a table")
 
 
 @settings(max_examples=300)
@@ -92,7 +131,22 @@ def test_little_prince_keeps_its_quotes(corpora_directory, tmp_path, has_ids):
 @pytest.mark.parametrize(
     ("name", "options", "expected"),
     [
-        ("defaults/quotes.tsv", {}, ['"I came.', "I saw.", 'I won."', "It rains."]),
+        (
+            "silent-errors/spreadsheet.tsv",
+            {},
+            ["If it rains, we stay.", "Dear Sir.\nI write to you.", 'She said "no".'],
+        ),
+        (
+            "silent-errors/quoted-text.tsv",
+            {},
+            ["The boy wants to go.", 'He said "no".', "Line one.\nLine two."],
+        ),
+        ("defaults/quotes.tsv", {"format": InputFormat.QUOTED_TSV}, ["I came.\nI saw.\nI won.", "It rains."]),
+        (
+            "defaults/quotes.tsv",
+            {"format": InputFormat.PLAIN_TSV},
+            ['"I came.', "I saw.", 'I won."', "It rains."],
+        ),
         ("defaults/ragged.tsv", {}, ['"I came.', "I saw.", 'I won."', "It rains."]),
         ("defaults/tab-separated.txt", {}, ["The boy wants to go.", "It rains."]),
         ("defaults/numbered.csv", {"column": "text"}, ["The boy wants to go.", "It rains."]),
@@ -112,6 +166,7 @@ def test_sentences_are_read(cases_directory, name, options, expected):
 @pytest.mark.parametrize(
     ("name", "message"),
     [
+        ("defaults/quotes.tsv", "line 2: the quotes may be text or TSV quoting.*plain-tsv or quoted-tsv"),
         ("defaults/chat.csv", "line 1: .*--column: id, message, type"),
         ("defaults/numbered.csv", "several columns qualify.*--column: sentence, text"),
         ("defaults/windows-1252.csv", "line 2: not UTF-8.*--encoding"),
@@ -122,6 +177,19 @@ def test_sentences_are_read(cases_directory, name, options, expected):
 def test_ambiguous_input_is_rejected(cases_directory, name, message):
     with pytest.raises(UserError, match=message):
         read_items(cases_directory / name)
+
+
+@pytest.mark.parametrize("name", ["prose.txt", "wrapped-prose.txt"])
+def test_prose_with_commas_is_text(cases_directory, name):
+    path = cases_directory / "silent-errors" / name
+    assert [item.sentence for item in read_items(path)] == path.read_text().splitlines()
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"), [("extra-value.csv", ["malformed", ""]), ("invalid-quoting.csv", ["malformed"] * 2)]
+)
+def test_row_that_no_writer_produces_is_malformed(cases_directory, name, expected):
+    assert [item.status for item in read_items(cases_directory / "silent-errors" / name)] == expected
 
 
 def test_compressed_data_is_not_text(tmp_path):
@@ -198,3 +266,22 @@ def test_parquet_output_keeps_large_integers_and_nanoseconds(invoke_cli, model_d
     for name, expected in (("a.jsonl", pa.array(map(str, values))), ("a.parquet", times)):
         invoke_cli("parse", model_directory, tmp_path / name, "-o", tmp_path / "out.parquet")
         assert pq.read_table(tmp_path / "out.parquet")["n"].combine_chunks() == expected
+
+
+def test_parquet_output_keeps_booleans_and_distant_dates(invoke_cli, model_directory, tmp_path):
+    (tmp_path / "a.jsonl").write_text('{"text": "", "n": 1.5}\n{"text": "", "n": true}\n')
+    timestamps = pa.array([300_000_000_000_000, None], pa.timestamp("ms"))
+    pq.write_table(pa.table({"text": ["", ""], "n": timestamps}), tmp_path / "a.parquet")
+    for name, expected in (("a.jsonl", pa.array(["1.5", "true"])), ("a.parquet", timestamps)):
+        invoke_cli("parse", model_directory, tmp_path / name, "-o", tmp_path / "out.parquet")
+        assert pq.read_table(tmp_path / "out.parquet")["n"].combine_chunks() == expected
+    assert (
+        '"n": "11476-'
+        in invoke_cli("parse", model_directory, tmp_path / "a.parquet", "--format", "jsonl").out
+    )
+
+
+def test_parquet_columns_of_one_name_are_rejected(tmp_path):
+    pq.write_table(pa.table([["Go."], [1], [2]], names=["text", "n", "n"]), tmp_path / "a.parquet")
+    with pytest.raises(UserError, match="2 columns are named `n`"):
+        read_items(tmp_path / "a.parquet")

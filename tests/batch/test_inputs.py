@@ -55,11 +55,12 @@ FILE_VARIANTS = {
     "unicode.tsv": format_csv(delimiter="\t").encode("utf-16"),
     "header.csv": format_csv().replace("id,sentence,", "ID, Sentence ,"),
     "spare-columns.csv": format_csv().replace("\r\n", ",,\r\n"),
+    "carriage-returns.csv": format_csv(lineterminator="\r"),
     "packed.csv.gz": gzip.compress(format_csv().encode()),
     "titled-text.csv": "Text,,\n" + format_csv(),
     "short-rows.csv": format_csv().replace('lines.",\r', 'lines."\r'),
     "LOUD.CSV.GZ": gzip.compress(format_csv().encode()),
-    "fenced.csv": f"```csv\n{format_csv()}```\n",
+    "doubled-line-ends.csv": format_csv(lineterminator="\r\r\n"),
     "plain.jsonl": JSONL,
     "windows.jsonl": (JSONL + "\n").replace("\n", "\r\n").encode("utf-16"),
     "unnamed.txt": JSONL,
@@ -85,9 +86,9 @@ def test_malformed_row_keeps_its_position_and_names_its_line(read_items):
         options=ReaderOptions(on_error="skip"),
     )
     assert [(item.sentence, item.status) for item in items] == [
-        ('"Never closed', ""),
+        ('1,"Never closed', "malformed"),
         ("2,Too,many", "malformed"),
-        ('"Hi" he said', ""),
+        ('3,"Hi" he said', "malformed"),
         ("Four.", "undecodable"),
         ("Five.", ""),
     ]
@@ -95,7 +96,10 @@ def test_malformed_row_keeps_its_position_and_names_its_line(read_items):
 
 
 def test_irregular_files_shift_no_row(read_items):
-    items = read_items("a.tsv", 'id\ttext\n1\t"I am cold.\n2\tIt is late.\n3\tLet us go."\n')
+    text = 'id\ttext\n1\t"I am cold.\n2\tIt is late.\n3\tLet us go."\n'
+    with pytest.raises(UserError, match="line 2: the quotes may be text or TSV quoting"):
+        read_items("a.tsv", text)
+    items = read_items("a.tsv", text, format=InputFormat.PLAIN_TSV)
     assert [item.sentence for item in items] == ['"I am cold.', "It is late.", 'Let us go."']
     assert convert_to_rows(read_items("a.csv", 'text,"Guest\nname"\nHi.,Ann\n')) == [
         {"id": "1", "sentence": "Hi.", "Guest name": "Ann"}
@@ -146,6 +150,10 @@ def test_splitting_keeps_offsets(read_items):
         ("a.jsonl", '[\n{"text": "x"}]', "one whole object on each line"),
         ("a.parquet", "text", "cannot read it as Parquet"),
         ("a.amr", "(o / one)", "AMR corpus, and the graph has no `::snt`"),
+        ("a.csv", "```csv\nid,text\n1,x\n```\n", "line 1: the table is in a Markdown code fence"),
+        ("a.csv", ",message\n0,text\n", "no column is named `sentence`"),
+        ("a.csv", "\n" * 30 + "text\nGo.\n", "within the first 20 lines"),
+        ("a.txt", "id,text\n1,Go.\n", "line 1: it looks like a table.*--column"),
         ("a.xlsx", "PK", "save it as text, CSV"),
     ],
 )

@@ -101,3 +101,31 @@ def test_one_pair_does_not_cost_the_score(case, options, expected, note):
 def test_pairing_method_can_be_forced():
     gold = ["# ::id a\n(c / cat)", "# ::id b\n(d / dog)"]
     assert [score(gold, gold[::-1], pair_by=method).smatch.f1 for method in ("id", "order")] == [1, 0.5]
+
+
+@pytest.mark.parametrize(
+    ("gold", "predicted", "triple_count"),
+    [
+        ("umr-comment/gold.umr", "umr-comment/predicted.umr", 10),
+        ("umr-comment/predicted.umr", "umr-comment/gold.umr", 10),
+        ("umr-hash-concept/document.umr", "umr-hash-concept/document.umr", 11),
+        ("pointer-lines/gold.amr", "pointer-lines/predicted.txt", 16),
+        ("pointer-lines/gold.amr", "pointer-lines/predicted.jsonl", 16),
+        ("repeated-sentence-line/gold.amr", "repeated-sentence-line/predicted.amr", 12),
+        ("bracketed-reference/gold.amr", "bracketed-reference/predicted.amr", 7),
+    ],
+)
+def test_other_spelling_has_the_same_triples(gold, predicted, triple_count):
+    counts = score(f"../text-and-formats/{gold}", f"../text-and-formats/{predicted}").smatch
+    assert (counts.matched, counts.gold, counts.predicted) == (triple_count,) * 3
+
+
+def test_bracketed_name_must_be_a_variable():
+    with pytest.raises(UserError, match=r"line 2: .*`boy` is defined nowhere"):
+        score("(g / go-02)", "(g / go-02\n:ARG0 (boy))")
+
+
+def test_graph_without_an_id_is_drawn_by_its_number(invoke_cli, tmp_path):
+    (tmp_path / "a.amr").write_text("(c / cat)\n\n(d / dog)\n")
+    output = invoke_cli("draw", tmp_path / "a.amr", "--id", 2).out
+    assert ">dog<" in output and ">cat<" not in output
