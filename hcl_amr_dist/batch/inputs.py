@@ -7,17 +7,18 @@ from itertools import chain, groupby, islice
 from typing import Any, NamedTuple
 
 from hcl_amr_dist.amr.corpus import HEAD_LINE_COUNT, Entry, split_lines
-from hcl_amr_dist.amr.sentences import split_sentences
+from hcl_amr_dist.amr.sentence_splitting import split_sentences
 from hcl_amr_dist.batch.detection import detect_format
 from hcl_amr_dist.batch.options import InputFormat
 from hcl_amr_dist.errors import InputFileError
 from hcl_amr_dist.inference.records import build_span_fields
-from hcl_amr_dist.storage.delimited import read_delimited_rows
+from hcl_amr_dist.storage.delimited import Quoting, read_delimited_rows
 from hcl_amr_dist.storage.files import (
     describe_invalid_text,
     has_undecodable_byte,
     is_valid_text,
     read_raw_lines,
+    remove_line_ends,
 )
 from hcl_amr_dist.storage.paths import StoragePath, redact_credentials
 from hcl_amr_dist.storage.reading import DEFAULT_READER_OPTIONS, ReaderOptions
@@ -35,6 +36,7 @@ _BINARY_SUFFIXES = (
     *(".xls", ".xlsx", ".ods", ".doc", ".docx", ".pdf", ".rtf"),
     *(".zip", ".tar", ".bz2", ".xz", ".zst", ".arrow", ".feather", ".orc", ".avro"),
 )
+_QUOTING_BY_FORMAT: dict[str, Quoting] = {InputFormat.PLAIN_TSV: "plain", InputFormat.QUOTED_TSV: "quoted"}
 _MISSING_ID = ""  # The input has ids, but not for this item. An input without ids has None.
 
 
@@ -61,6 +63,7 @@ class InputFiles:
     id_column: str | None = None
     options: ReaderOptions = DEFAULT_READER_OPTIONS
     copies: dict[str, str] = field(default_factory=dict)
+    column_option: str = "--column"  # the setting that messages name for `column`
 
     @property
     def splits_sentences(self) -> bool:
@@ -93,13 +96,16 @@ class InputFiles:
             return self._convert_rows(read_parquet_rows(source), path, column_names)
         raw_lines = read_raw_lines(source, self.options.encoding)
         if input_format is None:
-            input_format, raw_lines = detect_format(raw_lines, path, column_names, bool(column))
-        lines = (line.rstrip("\r") for line in raw_lines)
+            input_format, raw_lines = detect_format(
+                raw_lines, path, column_names, bool(column), self.column_option
+            )
+        lines = remove_line_ends(raw_lines)
         match input_format:
             case InputFormat.JSONL:
                 return self._convert_rows(read_jsonl_rows(lines, path), path, column_names)
-            case InputFormat.CSV:
-                rows = read_delimited_rows(raw_lines, path, column_names, "--column")
+            case InputFormat.CSV | InputFormat.PLAIN_TSV | InputFormat.QUOTED_TSV:
+                quoting = _QUOTING_BY_FORMAT.get(input_format)
+                rows = read_delimited_rows(raw_lines, path, column_names, self.column_option, quoting)
                 return self._convert_rows(rows, path, column_names)
             case InputFormat.AMR:
                 return self._read_corpus_sentences(lines, path)
@@ -129,14 +135,14 @@ class InputFiles:
         self, rows: Iterator[Row], path: str, column_names: Sequence[str]
     ) -> Iterator[InputItem]:
         head_rows = list(islice(rows, HEAD_LINE_COUNT))
-        column = select_column(head_rows, path, column_names, "--column")
+        column = select_column(head_rows, path, column_names, self.column_option)
         id_column = (
             select_column(head_rows, path, [self.id_column], "--id-column") if self.id_column else None
         )
         has_ids = id_column or any(find_columns(row.values, ["id"]) for row in head_rows)
         for row in chain(head_rows, rows):
             line, values, sentence, cause = row
-            column = column or select_column([row], path, column_names, "--column")
+            column = column or select_column([row], path, column_names, self.column_option)
             if id_column:  # It also passes through, so that the results can be joined on it.
                 item_id = values.get(id_column)
             else:
