@@ -16,6 +16,7 @@ from hcl_amr_dist.amr.notation import ATOM_PATTERN, SYMBOL_PATTERN
 _TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+"(?=[\s)]|$)|[()]|[^\s()]+')
 _ROLE, _ATOM = re.compile(f":{SYMBOL_PATTERN}"), re.compile(ATOM_PATTERN)
 _CONSTANT = re.compile(r'[-+]|imperative|interrogative|expressive|[-+.]?\d.*|".*|.*"', re.DOTALL)
+_CONSTANT_ROLES = (":mode", ":polarity", ":polite")  # Their constant may also be a concept of the graph.
 _SUFFIX = re.compile(r"(?<=.)_\d+$")
 _UNINTELLIGIBLE = "amr-unintelligible"  # AMR's concept for content that cannot be recovered
 
@@ -42,7 +43,9 @@ def format_concept_text(tokens: Sequence[Token]) -> str:
 
 
 def parse_concept_text(text: str) -> DecodedGraph:
-    """Return a valid graph for any text. Unbalanced brackets lose nothing, so they are no repair.
+    """Return a valid graph for any text.
+
+    It is repaired if text was dropped, or if its structure is a guess.
 
     >>> graph, is_repaired = parse_concept_text("( go-02 :ARG0 :ARG4 ( town :poss go-02")
     >>> " ".join(graph.to_penman().split()), is_repaired
@@ -54,7 +57,8 @@ def parse_concept_text(text: str) -> DecodedGraph:
     if not builder.nodes:
         return DecodedGraph(Graph("a", {"a": Node(_UNINTELLIGIBLE, [])}), True)
     graph = Graph(next(iter(builder.nodes)), builder.nodes)
-    return DecodedGraph(delinearize(linearize(graph)), builder.is_repaired or bool(builder.role))
+    is_repaired = builder.is_repaired or bool(builder.role) or builder.bracket_depth != 0
+    return DecodedGraph(delinearize(linearize(graph)), is_repaired)
 
 
 class _GraphBuilder:
@@ -63,13 +67,18 @@ class _GraphBuilder:
     def __init__(self) -> None:
         self.nodes: dict[str, Node] = {}
         self.role, self.is_repaired = "", False
+        self.bracket_depth = 0
         self._variable_by_name: dict[str, str] = {}
+        self._opened_names: set[str] = set()
         self._open_variables: list[str] = []
         self._follows_bracket = False
 
     def consume_word(self, word: str) -> None:
         follows_bracket, self._follows_bracket = self._follows_bracket, word == "("
+        self.is_repaired |= (word != "(" or bool(self.nodes)) and self.bracket_depth <= 0  # outside the root
+        self.bracket_depth += {"(": 1, ")": -1}.get(word, 0)
         if word == "(":
+            self.is_repaired |= follows_bracket
             return
         if word == ")" or word.startswith(":"):
             self.is_repaired |= bool(self.role)
@@ -85,7 +94,7 @@ class _GraphBuilder:
         elif (
             self.nodes
             and not follows_bracket
-            and word not in self._variable_by_name
+            and (word not in self._variable_by_name or self.role in _CONSTANT_ROLES)
             and _CONSTANT.fullmatch(word)
         ):
             self._add_branch(self._convert_atom(word))
@@ -100,6 +109,8 @@ class _GraphBuilder:
         if self._open_variables:
             self._add_branch(variable)
         if is_opened:
+            self.is_repaired |= name in self._opened_names  # It may be one node or two.
+            self._opened_names.add(name)
             self._open_variables.append(variable)
 
     def _add_branch(self, target: str) -> None:

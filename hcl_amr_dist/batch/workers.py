@@ -10,7 +10,6 @@ from hcl_amr_dist.batch.options import ParseOptions
 from hcl_amr_dist.batch.predictions import predict_sentences
 from hcl_amr_dist.inference.parser import Parser
 from hcl_amr_dist.model.hardware import select_device
-from hcl_amr_dist.model.serialization import load_model
 
 
 class ChunkTask(NamedTuple):
@@ -45,7 +44,7 @@ class LocalWorkerPool:
         pass
 
     def load_parser(self, model_directory: Path, options: ParseOptions) -> Parser:
-        return Parser(load_model(model_directory), self.device, options.precision)
+        return Parser.load(model_directory, device=self.device, precision=options.precision)
 
     def run_tasks(
         self, model_directory: Path, options: ParseOptions, tasks: Iterator[ChunkTask]

@@ -12,8 +12,8 @@ from hcl_amr_dist.amr.corpus import Block, format_entry, split_lines
 from hcl_amr_dist.amr.sentences import normalize_sentence
 from hcl_amr_dist.data.catalog import PublicCorpus
 from hcl_amr_dist.data.prepare import find_training_error
-from hcl_amr_dist.data.transfer import download_file
 from hcl_amr_dist.storage.outputs import open_text_output
+from hcl_amr_dist.storage.transfer import download_file
 
 logger = logging.getLogger(__name__)
 
@@ -37,9 +37,10 @@ def download_corpus(corpus: PublicCorpus, directory: Path, base_url: str) -> dic
     """Write the corpus's files under `directory`, and return each one's graph count."""
     texts, graph_counts = {}, {}
     for source, sha256 in corpus.sha256.items():
-        path = download_file(f"{base_url.rstrip('/')}/{corpus.repository}/{corpus.commit}/{source}", sha256)
-        texts[source] = path.read_text(encoding="utf-8")
-        path.unlink()
+        with download_file(
+            f"{base_url.rstrip('/')}/{corpus.repository}/{corpus.commit}/{source}", sha256
+        ) as path:
+            texts[source] = path.read_text(encoding="utf-8")
     for output, sources in corpus.outputs.items():
         blocks = [
             block for source in sources for block in _CONVERTERS[corpus.converter](output, source, texts)

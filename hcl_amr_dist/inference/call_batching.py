@@ -1,5 +1,6 @@
 """Merging the searches that several threads request from one `Parser`."""
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from threading import Condition
@@ -26,13 +27,21 @@ class CallBatcher:
     """
 
     def __init__(self, search: SearchFunction) -> None:
-        self._search, self._condition, self._is_searching = search, Condition(), False
+        self._search = search
+        self._reset_state()
+
+    def _reset_state(self) -> None:
+        self._process_id = os.getpid()
+        self._condition = Condition()
+        self._is_searching = False
         self.calls: list[_Call] = []  # waiting or running
 
     def search_sources(
         self, sources: Sequence[Array], config: BeamSearchConfig, handle_finished: FinishHandler
     ) -> None:
         """If a search raises, only its thread fails. The others retry, and may get a result twice."""
+        if self._process_id != os.getpid():  # A forked process lacks the threads of the parent's calls.
+            self._reset_state()
         call, batch = _Call(sources, config, handle_finished, is_finished=not sources), []
         try:
             with self._condition:

@@ -1,6 +1,7 @@
 """The steps around the search: sentences to token ids, and hypotheses to results."""
 
 import heapq
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
@@ -15,6 +16,7 @@ from hcl_amr_dist.model.serialization import ModelArtifact
 from hcl_amr_dist.storage.files import is_valid_text
 
 _MAX_CHARACTERS = 128 * MAX_TOKENS  # No subword has more than 128 characters.
+_INVISIBLE_CATEGORIES = ("Zs", "Zl", "Zp", "Cc", "Cf")  # spaces, controls, and formats such as U+200B
 
 
 class SentenceCodec:
@@ -68,6 +70,6 @@ def _check_sentence(sentence: str) -> Status | None:
         raise TypeError(f"a sentence must be a str, not {type(sentence).__name__}")
     if not is_valid_text(sentence):
         return "undecodable"
-    if not sentence.strip():
+    if all(unicodedata.category(character) in _INVISIBLE_CATEGORIES for character in sentence):
         return "empty"
     return "too-long" if len(sentence) > _MAX_CHARACTERS else None

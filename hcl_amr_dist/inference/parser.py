@@ -5,6 +5,7 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sized
 from dataclasses import replace
+from functools import lru_cache
 from itertools import islice
 from typing import Any, overload
 
@@ -16,13 +17,14 @@ from hcl_amr_dist.errors import UserError
 from hcl_amr_dist.inference.beam_search import BeamSearchConfig, Hypothesis
 from hcl_amr_dist.inference.call_batching import CallBatcher
 from hcl_amr_dist.inference.codec import SentenceCodec
-from hcl_amr_dist.inference.model_resolver import resolve_model_directory
+from hcl_amr_dist.inference.model_reference import ModelReference
 from hcl_amr_dist.inference.result import Result
 from hcl_amr_dist.inference.scheduler import SearchScheduler
+from hcl_amr_dist.model.forking import limit_threads_if_forked
 from hcl_amr_dist.model.hardware import has_cpu_feature, select_compute_dtype, select_device
 from hcl_amr_dist.model.network import Network
 from hcl_amr_dist.model.quantization import Int8Network
-from hcl_amr_dist.model.serialization import ModelArtifact, load_model
+from hcl_amr_dist.model.serialization import ModelArtifact
 from hcl_amr_dist.storage.builtin_models import DEFAULT_MODEL
 
 # A window is the sentences of one search. A stream starts with small windows, to lower its latency.
@@ -31,11 +33,14 @@ _PRECISIONS = ("auto", "int8", "bfloat16", "float32")
 
 
 class Parser:
-    """A trained model, loaded for inference. Calls from concurrent threads share a batch."""
+    """A trained model, loaded for inference. Calls from concurrent threads share a batch.
+
+    The pickle of a loaded parser has its model's name, and a process that unpickles it loads the model once.
+    """
 
     def __init__(
         self,
-        model: ModelArtifact,
+        model: ModelArtifact | ModelReference,
         device: str | torch.device | None = None,
         precision: str = "auto",
         margin: float = 3.0,
@@ -44,8 +49,12 @@ class Parser:
 
         A hypothesis whose log-probability is more than `margin` below the best is pruned.
         """
+        self._arguments = (model, device, precision, margin)
+        limit_threads_if_forked()
         device = select_device(device)
         validate_precision(precision)
+        if isinstance(model, ModelReference):
+            model = model.load_model()
         supports_int8 = device.type == "cpu" and has_cpu_feature("avx2")
         if precision == "int8" and not supports_int8:
             raise UserError("precision int8 needs an x86 CPU with AVX2 as the device")
@@ -66,7 +75,11 @@ class Parser:
 
         `options` are the constructor's: `device`, `precision` and `margin`.
         """
-        return cls(load_model(resolve_model_directory(model)), **options)
+        return cls(ModelReference.from_name(os.fspath(model)), **options)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        is_loaded = isinstance(self._arguments[0], ModelReference)
+        return _load_unpickled_parser if is_loaded else Parser, self._arguments
 
     @overload
     def parse(self, sentences: str, beam: int = 5, n_best: int = 1) -> Result: ...  # type: ignore[overload-overlap]
@@ -84,7 +97,7 @@ class Parser:
 
     def parse_text(self, text: str, beam: int = 5, n_best: int = 1) -> list[Result]:
         """Split `text` into sentences and parse them. Each result's `span` has its character offsets."""
-        from hcl_amr_dist.amr.sentences import split_sentences
+        from hcl_amr_dist.amr.sentence_splitting import split_sentences
 
         spans = split_sentences(text)
         results = self.parse([text[start:end] for start, end in spans], beam, n_best)
@@ -96,7 +109,7 @@ class Parser:
         _reject_table(sentences)
         offset, remaining = 0, iter([sentences] if isinstance(sentences, str) else sentences)
         window_size = self._max_window_size if isinstance(sentences, Sized) else _FIRST_WINDOW_SIZE
-        while window := list(islice(remaining, window_size)):
+        while window := ["" if _is_missing(item) else item for item in islice(remaining, window_size)]:
             yield from self._parse_window(window, config, n_best, offset)
             offset += len(window)
             window_size = min(4 * window_size, self._max_window_size)
@@ -129,6 +142,21 @@ class Parser:
             replace(results[index], index=offset + index, has_n_best=n_best > 1)
             for index in range(len(sentences))
         ]
+
+
+@lru_cache(maxsize=1)
+def _load_unpickled_parser(*arguments: Any) -> Parser:
+    """`multiprocessing.Pool.map` pickles its function, and so the parser, again for each chunk."""
+    return Parser(*arguments)
+
+
+def _is_missing(value: object) -> bool:
+    """Return whether `value` is None, NaN, or one of pandas' missing values."""
+    return (
+        value is None
+        or (isinstance(value, float) and math.isnan(value))
+        or type(value).__name__ in ("NAType", "NaTType")
+    )
 
 
 def validate_precision(precision: str) -> None:

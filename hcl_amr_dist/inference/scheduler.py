@@ -1,5 +1,6 @@
 """Distributing a search over a CPU's threads, or fitting it into a GPU's memory."""
 
+import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event, Lock
@@ -18,13 +19,23 @@ from hcl_amr_dist.inference.static_search import (
     StaticBeamSearch,
     supports_static_search,
 )
+from hcl_amr_dist.model.forking import limit_threads_if_forked
 from hcl_amr_dist.model.hardware import supports_triton
 from hcl_amr_dist.model.network import Network
 
 _BATCH_TOKENS = 1024  # source tokens in flight in the dynamic search, at a beam size of 5 or less
 _MAX_DECODER_THREADS = 4  # More would contend for the GIL, and each has its own cache.
 _MIN_TOKENS_PER_THREAD = 64  # Below this, reading the weights dominates, which intra-op threads share better.
-_SEARCH_LOCK = Lock()  # A search changes torch's thread count, or the static search's state.
+_search_lock = Lock()  # A search changes torch's thread count, or the static search's state.
+
+
+def _replace_search_lock() -> None:
+    """A forked process lacks the thread that may hold the lock."""
+    global _search_lock
+    _search_lock = Lock()
+
+
+os.register_at_fork(after_in_child=_replace_search_lock)
 
 
 class SearchScheduler:
@@ -46,7 +57,8 @@ class SearchScheduler:
         lengths = np.array([len(source) for source in sources], np.int64)
         max_lengths = self.compute_max_lengths(lengths)
         order = np.argsort(-lengths, kind="stable")
-        with _SEARCH_LOCK:
+        with _search_lock:
+            limit_threads_if_forked()
             if self._network.embedding.is_cpu:
                 for index, hypotheses in self._search_on_cpu(sources, max_lengths, order, config).items():
                     handle_finished(index, hypotheses)

@@ -6,7 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from hcl_amr_dist.amr.sentences import split_sentences
+from hcl_amr_dist.amr.sentence_splitting import split_sentences
 from hcl_amr_dist.errors import UserError
 from hcl_amr_dist.inference.parser import Parser
 from hcl_amr_dist.inference.records import build_arrow_types

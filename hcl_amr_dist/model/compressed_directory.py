@@ -16,9 +16,8 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 from safetensors.torch import load_file, save_file
 
-from hcl_amr_dist.data.transfer import hash_file
 from hcl_amr_dist.errors import InputFileError, UserError
-from hcl_amr_dist.model.importers import load_pretrained
+from hcl_amr_dist.model.importers import list_weight_files, load_pretrained
 from hcl_amr_dist.model.serialization import (
     MANIFEST_FILENAME,
     MODEL_FILENAMES,
@@ -33,6 +32,7 @@ from hcl_amr_dist.storage.atomic import sync_path, write_atomically
 from hcl_amr_dist.storage.hub import download_repository_files, is_repository_name
 from hcl_amr_dist.storage.paths import StoragePath
 from hcl_amr_dist.storage.records import RecordFormat
+from hcl_amr_dist.storage.transfer import hash_file
 
 logger = logging.getLogger(__name__)
 
@@ -121,13 +121,9 @@ def _validate_base_model(model: ModelArtifact, base_model: ModelArtifact, base: 
 
 
 def _list_base_files(base_directory: Path) -> list[Path]:
-    """Return the files that transformers reads. It prefers safetensors to pickled weights."""
-    weight_paths = [*base_directory.glob("model*.safetensors*")] or [
-        *base_directory.glob("pytorch_model*.bin*")
-    ]
-    return sorted(
-        [*weight_paths, *(path for pattern in _BASE_FILE_PATTERNS for path in base_directory.glob(pattern))]
-    )
+    """Return the files that transformers reads."""
+    setting_paths = [path for pattern in _BASE_FILE_PATTERNS for path in base_directory.glob(pattern)]
+    return [*sorted(setting_paths), *list_weight_files(base_directory)]
 
 
 def _is_complete(model_directory: Path) -> bool:

@@ -40,6 +40,11 @@ def load_pretrained(directory: Path, name: str) -> ModelArtifact:
     return convert_bart(load_bart(directory, name), load_vocabulary(directory, name))
 
 
+def list_weight_files(directory: Path) -> list[Path]:
+    """Return the files from which transformers loads weights. It prefers safetensors to pickles."""
+    return sorted(directory.glob("model*.safetensors*")) or sorted(directory.glob("pytorch_model*.bin*"))
+
+
 def load_bart(directory: Path, name: str) -> Any:
     """Return a `transformers.BartModel`. Pickled weights may contain only tensors."""
     with _import_transformers(name) as transformers:

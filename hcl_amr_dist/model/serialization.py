@@ -3,6 +3,7 @@
 import hashlib
 import json
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -17,6 +18,7 @@ from hcl_amr_dist.data.concept_vocabulary import ConceptVocabulary
 from hcl_amr_dist.data.vocabulary import Vocabulary
 from hcl_amr_dist.errors import InputFileError
 from hcl_amr_dist.model.architecture import Architecture
+from hcl_amr_dist.model.network import Network
 from hcl_amr_dist.storage.records import RecordFormat
 
 SETTINGS_FILENAME, TOKENIZER_FILENAME, WEIGHTS_FILENAME = "parser.json", "tokenizer.json", "model.safetensors"
@@ -127,10 +129,25 @@ def save_model(model: ModelArtifact, directory: Path) -> None:
     (directory / SETTINGS_FILENAME).write_text(json.dumps(settings, indent=1), encoding="utf-8")
 
 
+def read_amrlib_settings(config_path: Path) -> dict[str, str] | None:
+    """Return the settings in an amrlib parser's `config.json`, or None for any other file."""
+    with suppress(OSError, KeyError, TypeError, ValueError):
+        settings: dict[str, str] = json.loads(config_path.read_bytes())["task_specific_params"]["parse_amr"]
+        if "model_name_or_path" in settings:
+            return settings
+    return None
+
+
 def load_model(directory: Path) -> ModelArtifact:
+    """Return the model in `directory`. Raise `InputFileError` unless `validate_model` accepts it."""
     for name in MODEL_FILENAMES:
         if not (directory / name).is_file():
-            raise InputFileError(str(directory), None, f"not a model directory: it has no {name}")
+            cause = f"not a model directory: it has no {name}"
+            if read_amrlib_settings(directory / "config.json"):
+                cause = (
+                    "it is an amrlib model; convert it once with `hcl-amr models import SOURCE -o DIRECTORY`"
+                )
+            raise InputFileError(str(directory), None, cause)
     try:
         settings = _FORMAT.migrate_record(
             json.loads((directory / SETTINGS_FILENAME).read_bytes()), str(directory)
@@ -142,8 +159,7 @@ def load_model(directory: Path) -> ModelArtifact:
         }
         tokenizer_json = (directory / TOKENIZER_FILENAME).read_text(encoding="utf-8")
         vocabulary = _VOCABULARY_TYPES[settings["linearization"]](tokenizer_json, **options)
-        _ = vocabulary.tokenizer  # This validates it.
-        return ModelArtifact(
+        model = ModelArtifact(
             vocabulary,
             Architecture(**fields),
             load_file(directory / WEIGHTS_FILENAME),
@@ -151,5 +167,28 @@ def load_model(directory: Path) -> ModelArtifact:
             settings["branch_order"],
             settings["provenance"],
         )
+        validate_model(model)
     except (KeyError, TypeError, ValueError, SafetensorError) as error:
         raise InputFileError(str(directory), None, f"the model is corrupt: {error}") from error
+    return model
+
+
+def validate_model(model: ModelArtifact) -> None:
+    """Raise `ValueError` unless the weights are finite, and fit the architecture and the vocabulary."""
+    architecture = model.architecture
+    layout = model.vocabulary.layout
+    token_count = architecture.text_token_count + architecture.structure_token_count
+    if (layout.text_token_count, layout.size) != (architecture.text_token_count, token_count):
+        raise ValueError(f"its vocabulary has {layout.size:,} tokens, and its architecture {token_count:,}")
+    with torch.device("meta"):
+        expected_shapes = {
+            name: list(weight.shape) for name, weight in Network(architecture).state_dict().items()
+        }
+    shapes = {name: list(weight.shape) for name, weight in model.weights.items()}
+    for name in expected_shapes | shapes:
+        if shapes.get(name) != expected_shapes.get(name):
+            raise ValueError(
+                f"the weight {name} has the shape {shapes.get(name)}, not {expected_shapes.get(name)}"
+            )
+        if not model.weights[name].sum().isfinite():
+            raise ValueError(f"the weight {name} has a NaN or an infinity")

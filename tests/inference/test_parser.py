@@ -1,5 +1,7 @@
+import math
 from dataclasses import replace
 
+import pandas as pd
 import pytest
 import torch
 
@@ -123,9 +125,26 @@ def test_invalid_model_is_rejected_with_the_cause(model_directory, tiny_bart, tm
         (tiny_bart, "has no parser.json"),
         (newer, "needs a newer"),
         (truncated, "corrupt"),
-        ("./missing", "not a model directory"),
+        ("./missing", "is not a model"),
         ("models:/tiny@champion", "no MLflow store"),
     ]:
         with pytest.raises(UserError, match=cause):
             Parser.load(model)
     assert not (tmp_path / "runs").exists()
+
+
+@pytest.mark.parametrize(
+    ("weight", "cause"),
+    [(torch.full([64], torch.nan), "has a NaN"), (torch.ones(32), r"has the shape \[32\], not \[64\]")],
+)
+def test_invalid_weights_are_rejected(tiny_bart, tmp_path, weight, cause):
+    model = build_tiny_model(tiny_bart)
+    model.weights["encoder.norm.weight"] = weight
+    save_model(model, tmp_path)
+    with pytest.raises(UserError, match=f"encoder.norm.weight {cause}"):
+        Parser.load(tmp_path)
+
+
+def test_missing_and_invisible_sentences_are_empty(parser):
+    sentences = [None, math.nan, pd.NA, "\u200b", "\ufeff \u2060\u00ad", *pd.Series(["Go.", None])]
+    assert [result.status == "empty" for result in parser.parse(sentences)] == [True] * 5 + [False, True]

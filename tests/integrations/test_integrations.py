@@ -62,6 +62,28 @@ def test_spacy_component_annotates_sentences(model_directory, graphs):
     assert documents[0].to_bytes()
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "The mill opened in 1884.[2] Floods closed it twice.[3] It is now a museum.",
+        "<p>The printer is broken.</p><p>Call me!😀Thanks.</p>",
+        "Steps:\n- open the app\n- click Pay",
+    ],
+)
+def test_spacy_component_splits_as_parse_text(parser, model_directory, text):
+    pipeline = pytest.importorskip("spacy").blank("en")
+    pipeline.add_pipe("hcl_amr", config={"model": str(model_directory)})
+    expected = [result.to_dict() for result in parser.parse_text(text)]
+    assert [sentence._.amr_record for sentence in pipeline(text).sents] == expected and len(expected) == 3
+
+
+def test_spacy_component_runs_in_several_processes(model_directory, graphs):
+    pipeline = pytest.importorskip("spacy").blank("en")
+    pipeline.add_pipe("hcl_amr", config={"model": str(model_directory)})
+    documents = pipeline.pipe(["It rained. We left.", "The boy sleeps."], n_process=2, batch_size=1)
+    assert [sentence._.amr for document in documents for sentence in document.sents] == graphs
+
+
 def test_continuous_batching_gives_the_same_results_and_admits_a_short_request(parser):
     sentences, continuous = [entry.sentence for entry in ENTRIES], ContinuousParser(parser, 2)
     long_request = continuous.submit_sentences(sentences * 20, 5, 1)

@@ -21,10 +21,11 @@ from hcl_amr_dist.amr.reader import read_corpus
 from hcl_amr_dist.config import load_config
 from hcl_amr_dist.inference.beam_search import BeamSearchConfig
 from hcl_amr_dist.inference.dynamic_search import run_dynamic_search
-from hcl_amr_dist.inference.model_import import import_model
+from hcl_amr_dist.inference.model_import import KNOWN_MODELS, import_model
 from hcl_amr_dist.inference.static_search import StaticBeamSearch
 from hcl_amr_dist.model.network import Network
 from hcl_amr_dist.model.serialization import load_model, save_model
+from hcl_amr_dist.storage.transfer import hash_file
 from hcl_amr_dist.training.inputs import prepare_training_inputs
 from tests.file_server import serve_files
 from tests.forward_pass import collate_examples
@@ -69,13 +70,51 @@ def test_any_text_gives_a_valid_graph(parts):
 @pytest.mark.parametrize(
     ("text", "is_repaired"),
     [
-        ("( go-02 :ARG0 ( boy", False),
-        ("( go-02 ) ) :ARG0 ( boy )", False),
-        ("( go-02 now :ARG0 ( boy ) :time", True),
+        ("( go-02 :ARG0 ( boy ) )", False),
+        ("( go-02 :ARG0 ( boy", True),
+        ("( go-02 ) :ARG0 ( boy )", True),
+        ("( go-02 :ARG0 ( boy ) ) )", True),
+        ("( go-02 now :ARG0 ( boy ) :time )", True),
     ],
 )
-def test_only_a_loss_counts_as_a_repair(text, is_repaired):
+def test_a_loss_or_a_guess_counts_as_a_repair(text, is_repaired):
     assert parse_concept_text(text) == (parse_graph("(g / go-02 :ARG0 (b / boy))"), is_repaired)
+
+
+def test_concept_that_is_opened_twice_is_a_repair():
+    assert parse_concept_text("( see-01 :ARG0 ( cat ) :ARG1 ( cat :mod ( old ) ) )").is_repaired
+
+
+def test_mode_stays_a_constant_beside_a_concept_of_its_name(cases_directory):
+    graph, is_repaired = parse_concept_text(
+        (cases_directory / "text-and-formats/mode-after-concept/output.txt").read_text()
+    )
+    assert graph.nodes[graph.top].branches[-1] == (":mode", "imperative") and not is_repaired
+
+
+def test_several_checkpoints_are_listed_and_the_outermost_model_is_hashed(amrlib_directory, tmp_path):
+    for name in ("checkpoint-300", "checkpoint-900"):
+        shutil.copytree(amrlib_directory, tmp_path / name)
+    (tmp_path / "checkpoint-900/optimizer.pt").write_bytes(bytes(1 << 22))
+    with pytest.raises(UserError, match=r"several models.*checkpoint-300, checkpoint-900"):
+        import_model(str(tmp_path))
+    shutil.copytree(amrlib_directory, tmp_path, dirs_exist_ok=True)
+    assert import_model(str(tmp_path)).provenance["source_sha256"] == hash_file(
+        tmp_path / "pytorch_model.bin"
+    )
+
+
+def test_known_archive_must_have_its_pinned_hash(amrlib_directory, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    with serve_files({"/large": pack_archive(amrlib_directory, "model")}) as (url, _):
+        monkeypatch.setitem(KNOWN_MODELS, "parse_xfm_bart_large", f"{url}/large")
+        with pytest.raises(UserError, match=r"but 2fcfe211\w+ is expected"):
+            import_model("parse_xfm_bart_large")
+
+
+def test_amrlib_directory_is_not_loaded_but_named(amrlib_directory):
+    with pytest.raises(UserError, match=r"an amrlib model.*hcl-amr models import"):
+        Parser.load(amrlib_directory)
 
 
 def test_download_resumes_and_the_model_is_registered(invoke_cli, amrlib_directory, tmp_path, monkeypatch):
@@ -83,9 +122,16 @@ def test_download_resumes_and_the_model_is_registered(invoke_cli, amrlib_directo
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     with serve_files({"/model.tar.gz": pack_archive(amrlib_directory, "model")}, True) as (url, offsets):
         output = invoke_cli(
-            "models", "import", f"{url}/model.tar.gz", "-o", "imported", "--name", "imported"
+            "models",
+            "import",
+            f"{url}/model.tar.gz?X-Amz-Signature=B",
+            "-o",
+            "imported",
+            "--name",
+            "imported",
         ).out
     assert offsets[0] == 0 < offsets[1] and "model: models:/imported/1\n" in output
+    assert load_model(tmp_path / "imported").provenance["source"] == f"{url}/model.tar.gz"
     result = Parser.load("imported").parse("The boy wants to go.")
     assert result.graph and result == Parser.load("models:/imported@champion").parse(result.sentence)
     invoke_cli("models", "export", "imported", "exported")

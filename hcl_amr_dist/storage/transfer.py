@@ -1,9 +1,13 @@
 """Resumable HTTP downloads, and extraction of archives."""
 
 import hashlib
+import lzma
+import re
 import tarfile
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import requests
@@ -24,46 +28,61 @@ def hash_file(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def download_file(url: str, expected_sha256: str | None = None) -> Path:
-    """Download `url` to the user's cache directory. The caller deletes the file when it has been used."""
+def remove_query(url: str) -> str:
+    """Return `url` without its query and fragment, which may hold a signature."""
+    return re.split("[?#]", url)[0]
+
+
+@contextmanager
+def download_file(url: str, expected_sha256: str | None = None) -> Iterator[Path]:
+    """Yield the verified download of `url`, and then delete it. Only an interrupted transfer is kept."""
     directory = user_cache_path("hcl-amr-dist") / "downloads"
     directory.mkdir(parents=True, exist_ok=True)
     path = directory / hashlib.sha256(url.encode()).hexdigest()[:32]
+    etag_path = path.with_suffix(".etag")
     retrying = Retrying(
         retry=retry_if_exception_type(_TRANSIENT_ERRORS),
         stop=stop_after_attempt(4),
         wait=wait_exponential(0.5),
         reraise=True,
     )
-    try:
-        with FileLock(path.with_suffix(".lock")):
-            retrying(_continue_download, url, path)
-    except requests.RequestException as error:
-        raise UserError(f"cannot download {url}: {error}. The same command resumes") from error
-    if expected_sha256 and (actual := hash_file(path)) != expected_sha256.lower():
-        path.unlink()
-        raise UserError(f"{url} has the SHA-256 {actual}, but {expected_sha256} is expected")
-    return path
+    with FileLock(path.with_suffix(".lock")):
+        try:
+            retrying(_continue_download, url, path, etag_path)
+        except requests.RequestException as error:
+            cause = re.sub(r"\?\S+", "", str(error))
+            raise UserError(
+                f"cannot download {remove_query(url)}: {cause}. The same command resumes"
+            ) from None
+        etag_path.unlink()  # Without it, no later attempt appends to the complete file.
+        try:
+            if expected_sha256 and (sha256 := hash_file(path)) != expected_sha256.lower():
+                raise UserError(
+                    f"{remove_query(url)} has the SHA-256 {sha256}, but {expected_sha256} is expected"
+                )
+            yield path
+        finally:
+            path.unlink()
 
 
-def _continue_download(url: str, path: Path) -> None:
-    """With If-Range, a server whose file has changed sends all of it."""
-    validator_path, headers = path.with_suffix(".validator"), {"Accept-Encoding": "identity"}
-    if path.exists() and validator_path.exists():
+def _continue_download(url: str, path: Path, etag_path: Path) -> None:
+    """Append to `path` if the server's strong ETag proves that the file is unchanged, and else restart."""
+    headers = {"Accept-Encoding": "identity"}
+    stored_etag = etag_path.read_text() if path.exists() and etag_path.exists() else ""
+    if stored_etag:
         headers["Range"] = f"bytes={path.stat().st_size}-"
-        headers |= {"If-Range": validator} if (validator := validator_path.read_text()) else {}
+        headers["If-Range"] = stored_etag
     with requests.get(url, headers=headers, stream=True, timeout=_TIMEOUT_SECONDS) as response:
-        if response.status_code == requests.codes.range_not_satisfiable and "Range" in headers:
-            if response.headers.get("Content-Range") != f"bytes */{path.stat().st_size}":
-                path.unlink()
-                _continue_download(url, path)
+        etag = response.headers.get("ETag", "")
+        is_partial = response.status_code == requests.codes.partial_content
+        is_range_rejected = response.status_code == requests.codes.range_not_satisfiable
+        if stored_etag and (is_range_rejected or (is_partial and etag != stored_etag)):
+            path.unlink()
+            _continue_download(url, path, etag_path)
             return
         response.raise_for_status()
-        is_resumed = response.status_code == requests.codes.partial_content
-        with path.open("ab" if is_resumed else "wb") as file, StatusLine() as status:
-            validator_path.write_text(
-                response.headers.get("ETag") or response.headers.get("Last-Modified", "")
-            )
+        with path.open("ab" if stored_etag and is_partial else "wb") as file, StatusLine() as status:
+            etag_path.write_text("" if etag.startswith("W/") else etag)
             total_bytes = file.tell() + int(response.headers.get("Content-Length", 0))
             for block in response.iter_content(1 << 16):
                 file.write(block)
@@ -84,9 +103,12 @@ def extract_archive(archive: Path, output_directory: Path, name: str) -> None:
                 for member in tar_file:
                     validate_size(byte_count := byte_count + member.size)
                     tar_file.extract(member, output_directory, filter="data")
+                # A compressed stream's checksum follows the last member, and is verified when it is read.
+                while tar_file.fileobj and (block := tar_file.fileobj.read(1 << 20)):
+                    validate_size(byte_count := byte_count + len(block))
         else:
             with zipfile.ZipFile(archive) as zip_file:
                 validate_size(sum(member.file_size for member in zip_file.infolist()))
                 zip_file.extractall(output_directory)
-    except (tarfile.TarError, zipfile.BadZipFile, EOFError, zlib.error) as error:
+    except (tarfile.TarError, zipfile.BadZipFile, OSError, EOFError, zlib.error, lzma.LZMAError) as error:
         raise InputFileError(name, None, f"cannot extract it as a tar or zip archive: {error}") from error
