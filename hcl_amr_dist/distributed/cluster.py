@@ -21,6 +21,7 @@ from hcl_amr_dist.config.schema import ClusterConfig
 from hcl_amr_dist.errors import UserError
 from hcl_amr_dist.model.hardware import is_gpu_usable
 from hcl_amr_dist.reporting.progress import format_count
+from hcl_amr_dist.signals import interrupt_on_sigterm
 
 # Without a dashboard nothing reads these metrics and events, and collecting them costs CPU time.
 _DISABLED_MONITORING = {
@@ -37,19 +38,23 @@ _DEFAULT_ADVICE = "lower cluster.workers, or set cluster.autoscaling=true if it 
 
 
 @contextmanager
-def connect_to_cluster() -> Iterator[None]:
-    """Use the current Ray connection, or the cluster at `RAY_ADDRESS`, or start one on loopback."""
+def connect_to_cluster(forwards_logs: bool = False) -> Iterator[None]:
+    """Use the current Ray connection, or the cluster at `RAY_ADDRESS`, or start one on loopback.
+
+    With `forwards_logs`, this process prints what its actors print.
+    """
     if ray.is_initialized():
         yield
         return
-    init_options: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
+    init_options: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": forwards_logs}
     with tempfile.TemporaryDirectory() as home:
         try:
             if address := os.environ.get("RAY_ADDRESS"):
                 _join_cluster(address, init_options)
             else:
                 _start_embedded_cluster(Path(home), init_options)
-            yield
+            with interrupt_on_sigterm():  # It replaces Ray's handler, which prints a native stack trace.
+                yield
         finally:
             processes = _find_cluster_processes(home)
             ray.shutdown()

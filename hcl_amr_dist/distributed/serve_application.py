@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import os
-import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -13,9 +12,9 @@ from pydantic import BaseModel, ConfigDict, PositiveInt
 from ray import serve
 from ray.serve.config import HTTPOptions
 
+from hcl_amr_dist.distributed.ray_internals.serve import bind_replica_to_loopback
 from hcl_amr_dist.errors import UserError
-from hcl_amr_dist.serving.protocol import MAX_PENDING_REQUESTS, TOKEN_VARIABLE, ParseTask
-from hcl_amr_dist.storage.paths import is_loopback_host
+from hcl_amr_dist.serving.protocol import MAX_PENDING_REQUESTS, ParseTask, read_token
 
 logger = logging.getLogger(__name__)
 
@@ -44,6 +43,7 @@ class _ParserDeployment:
 
         from hcl_amr_dist.serving.replica import ParserReplica
 
+        bind_replica_to_loopback()
         torch.set_num_threads(settings.cpus_per_replica)
         device = "cuda" if settings.use_gpu else "cpu"
         self._replica = ParserReplica(settings.model, device, settings.precision, settings.reload_seconds)
@@ -86,7 +86,8 @@ class _IngressDeployment:
     def __init__(self, parser: Any, settings: ServerSettings) -> None:
         from hcl_amr_dist.serving.api import ParserApi
 
-        token = _read_token(settings.requires_token)
+        bind_replica_to_loopback()
+        token = read_token(settings.requires_token)
         self._api = ParserApi(_RemoteBackend(parser), settings.replicas, token)
 
     def __serve_build_asgi_app__(self) -> Any:
@@ -126,11 +127,8 @@ def run_server(
         plan_worker_resources,
     )
 
-    requires_token = not is_loopback_host(host)
-    _read_token(requires_token)
     cluster_config = ClusterConfig(workers=replica_count, device=convert_device_name(device))
-    _validate_address(host, port)
-    with connect_to_cluster():
+    with connect_to_cluster(forwards_logs=True):
         if serve.status().proxies:
             raise UserError(
                 "Ray Serve already runs on this cluster; add the application to its config instead"
@@ -141,7 +139,6 @@ def run_server(
             replicas=replica_count,
             cpus_per_replica=resources.cpus_per_worker,
             use_gpu=resources.use_gpu,
-            requires_token=requires_token or bool(os.environ.get(TOKEN_VARIABLE)),
             **options,
         )
         logging.getLogger("ray.serve").setLevel(logging.ERROR)
@@ -159,16 +156,3 @@ def run_server(
         finally:
             if os.environ.get("RAY_ADDRESS"):  # An embedded cluster ends anyway.
                 serve.shutdown()
-
-
-def _read_token(is_required: bool) -> str | None:
-    if not (token := os.environ.get(TOKEN_VARIABLE)) and is_required:
-        raise UserError(f"a server that other machines can reach needs a token; set {TOKEN_VARIABLE}")
-    return token or None
-
-
-def _validate_address(host: str, port: int) -> None:
-    try:
-        socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
-    except OSError as error:
-        raise UserError(f"cannot listen on {host}, port {port}: {error.strerror}") from error

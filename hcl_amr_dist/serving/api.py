@@ -15,15 +15,21 @@ from fastapi.security import HTTPBearer
 from pydantic import BaseModel, ValidationError
 from starlette.requests import ClientDisconnect
 
-from hcl_amr_dist.amr.alignment import align_graph
+from hcl_amr_dist.amr.alignment import Alignment, align_graph
 from hcl_amr_dist.amr.notation import parse_graphs
-from hcl_amr_dist.amr.sentences import split_sentences
+from hcl_amr_dist.amr.sentence_splitting import split_sentences
 from hcl_amr_dist.errors import UserError
 from hcl_amr_dist.serving import protocol
 from hcl_amr_dist.serving.metrics import ServerMetrics
 from hcl_amr_dist.serving.protocol import DrawRequest, ParserBackend, ParseReply, ParseRequest, ParseTask
 from hcl_amr_dist.storage.paths import is_loopback_host
-from hcl_amr_dist.visualization.rendering import describe_size_limit, draw_graph
+from hcl_amr_dist.visualization.rendering import (
+    CONCEPT_ELEMENT,
+    GraphElement,
+    assign_node_ids,
+    describe_size_limit,
+    draw_graph,
+)
 
 _PAGE_FILES = {"/": "text/html", "/playground.css": "text/css", "/playground.js": "text/javascript"}
 _PAGE_HEADERS = {
@@ -78,7 +84,10 @@ class ParserApi:
             return Response(json.dumps(reply), media_type="application/json")
 
     async def draw_graph(self, request: Request) -> dict[str, Any]:
-        """Return a graph's `svg`, its `alignments`, and the `variables` of the classes `v0`, `v1`..."""
+        """Return a graph's `svg`, the `variables` of its classes `v0`, `v1`..., and its `alignments`.
+
+        An alignment's `node` is the class of the concept or constant that it aligns.
+        """
         self._authorize(request)
         body = await _read_body(request, DrawRequest)
         with self._reserve_capacity(1, 0):
@@ -187,8 +196,18 @@ def _draw_and_align(body: DrawRequest) -> dict[str, Any]:
         raise HTTPException(422, f"expected one graph, got {len(graphs)}")
     if cause := describe_size_limit(graph := graphs[0]):
         raise HTTPException(413, f"cannot draw the graph: {cause}")
-    alignments = list(map(asdict, align_graph(graph, body.sentence).alignments))
+    node_ids = assign_node_ids(graph)
+    alignments = [
+        asdict(alignment) | {"node": node_ids[_get_aligned_element(alignment)]}
+        for alignment in align_graph(graph, body.sentence).alignments
+    ]
     return {"svg": draw_graph(graph), "variables": list(graph.nodes), "alignments": alignments}
+
+
+def _get_aligned_element(alignment: Alignment) -> GraphElement:
+    if alignment.role is None:
+        return alignment.variable, CONCEPT_ELEMENT, ""
+    return alignment.variable, alignment.role, alignment.label
 
 
 async def _get_page_file(request: Request) -> Response:

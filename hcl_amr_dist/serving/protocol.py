@@ -1,10 +1,12 @@
 """The server's requests, replies and limits."""
 
+import os
 from typing import Annotated, Any, NamedTuple, Protocol, Self
 
 from pydantic import BaseModel, ConfigDict, Field, SkipValidation, model_validator
 
 from hcl_amr_dist.config.schema import MAX_BEAM
+from hcl_amr_dist.errors import UserError
 
 TOKEN_VARIABLE = "HCL_AMR_TOKEN"
 MAX_BODY_BYTES = 1 << 20
@@ -15,6 +17,14 @@ SMALL_REQUEST_SENTENCES = 4
 TIMEOUT_SECONDS = 900
 
 _BeamSize = Annotated[int, Field(ge=1, le=MAX_BEAM)]
+
+
+def read_token(is_required: bool) -> str | None:
+    """Return the server's token from the environment. Raise if `is_required` and it is not set."""
+    token = os.environ.get(TOKEN_VARIABLE) or None
+    if is_required and not token:
+        raise UserError(f"a server that other machines can reach needs a token; set {TOKEN_VARIABLE}")
+    return token
 
 
 class ParseRequest(BaseModel):

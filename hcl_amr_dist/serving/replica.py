@@ -15,10 +15,12 @@ from hcl_amr_dist.inference.model_resolver import is_alias, pin_model_version, r
 from hcl_amr_dist.inference.parser import Parser
 from hcl_amr_dist.inference.records import Record
 from hcl_amr_dist.inference.result import Result
-from hcl_amr_dist.model.serialization import hash_model_directory, load_model
+from hcl_amr_dist.model.serialization import hash_model_directory
 from hcl_amr_dist.serving.protocol import ParseTask
 
 logger = logging.getLogger(__name__)
+
+_PROBE_SENTENCE = "Go."
 
 
 class ParserReplica:
@@ -51,25 +53,43 @@ class ParserReplica:
         self._parser.close()
 
     def _load_parser(self, model: str) -> tuple[str, ContinuousParser]:
+        """Return the model's version and its parser, which has parsed a sentence."""
         directory = resolve_model_directory(model)
-        parser = Parser(load_model(directory), self._device, self._precision)
+        parser = Parser.load(directory, device=self._device, precision=self._precision)
         is_registered = model.startswith("models:")
         version = model.partition("?")[0] if is_registered else f"sha256:{hash_model_directory(directory)}"
-        return version, ContinuousParser(parser, self._thread_count)
+        continuous_parser = ContinuousParser(parser, self._thread_count)
+        [future] = continuous_parser.submit_sentences([_PROBE_SENTENCE], 1, 1)
+        if error := future.exception():
+            continuous_parser.close()
+            raise UserError(f"{version} fails to parse a sentence: {error!r}")
+        return version, continuous_parser
 
     def _follow_alias(self, interval_seconds: float) -> None:
+        """Swap in each new version that loads and parses."""
+        last_message = ""
         while not self._stop_event.wait(interval_seconds):
             try:
-                if (model := pin_model_version(self._model)) == self._pinned_model:
-                    continue
-                version, parser = self._load_parser(model)
-            except (UserError, OSError) as error:
-                logger.warning(f"Still serving {self._version}. {error}")
-                continue
-            with self._lock:
-                self._parser.close()
-                self._pinned_model, self._version, self._parser = model, version, parser
-            logger.info(f"Now serving {version}")
+                model = pin_model_version(self._model)
+                if model != self._pinned_model:
+                    self._swap_parser(model)
+            except Exception as error:  # No error may end this thread, or the alias would not be followed.
+                message = f"Still serving {self._version}, since {self._model} cannot be loaded: {error}"
+                if message != last_message:
+                    logger.warning(message)
+                last_message = message
+            else:
+                last_message = ""
+
+    def _swap_parser(self, model: str) -> None:
+        previous_version = self._version
+        version, parser = self._load_parser(model)
+        with self._lock:
+            self._parser.close()
+            self._pinned_model = model
+            self._version = version
+            self._parser = parser
+        logger.info(f"Now serving {version} instead of {previous_version}")
 
 
 def _build_records(task: ParseTask, results: list[Result]) -> list[Record]:
@@ -80,6 +100,7 @@ def _build_records(task: ParseTask, results: list[Result]) -> list[Record]:
             task.align, task.triples
         )
         if not isinstance(item, str | None):
-            record |= {"sentence": json.dumps(item), "status": "malformed", "cause": "it is not a string"}
+            cause = f"sentences[{index}] must be a string, not {type(item).__name__}"
+            record |= {"sentence": json.dumps(item), "status": "malformed", "cause": cause}
         records.append(record)
     return records

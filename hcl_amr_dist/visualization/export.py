@@ -1,6 +1,7 @@
 """Export of one graph as an SVG image, or of several as an HTML page."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import islice
 
 from hcl_amr_dist.amr.corpus import Entry
@@ -28,10 +29,15 @@ def draw(graph: GraphInput) -> SvgImage:
 
 
 def select_entries(paths: Sequence[str], graph_ids: Sequence[str], options: ReaderOptions) -> list[Entry]:
-    """Read the entries of `paths` whose id is in `graph_ids`, or all entries if `graph_ids` is empty."""
-    matching_entries = (
-        entry for entry in read_corpus(paths, options) if not graph_ids or entry.id in graph_ids
+    """Read the entries of `paths` whose id is in `graph_ids`, or all entries if `graph_ids` is empty.
+
+    An entry without an id gets its position in the input, from 1.
+    """
+    numbered_entries = (
+        entry if entry.id else replace(entry, metadata=entry.metadata | {"id": str(position)})
+        for position, entry in enumerate(read_corpus(paths, options), 1)
     )
+    matching_entries = (entry for entry in numbered_entries if not graph_ids or entry.id in graph_ids)
     entries = list(islice(matching_entries, MAX_GRAPHS_PER_PAGE + 1))
     if missing_ids := set(graph_ids) - {entry.id for entry in entries}:
         raise UserError(f"no graph has the id `{min(missing_ids)}`")

@@ -37,6 +37,17 @@ def describe_size_limit(graph: Graph) -> str | None:
     return None
 
 
+def assign_node_ids(graph: Graph) -> dict[GraphElement, str]:
+    """Return the SVG class of each concept, `v<index>`, and of each constant, `v<index>c<branch index>`."""
+    node_ids = {}
+    for index, (variable, node) in enumerate(graph.nodes.items()):
+        node_ids[variable, CONCEPT_ELEMENT, ""] = f"v{index}"
+        for branch_index, (role, target) in enumerate(node.branches):
+            if target not in graph.nodes:
+                node_ids[variable, role, target] = f"v{index}c{branch_index}"
+    return node_ids
+
+
 def draw_graph(
     graph: Graph, highlighted_elements: Collection[GraphElement] = (), highlight_color: str = "#b91c1c"
 ) -> str:
@@ -61,17 +72,18 @@ def draw_graph(
         attributes = highlight_attributes | {"style": "dashed"} if is_highlighted else _DEFAULT_COLORS
         diagram.add_edge(source_id, target_id, label=f" {_format_label(text)} ", **attributes)
 
-    node_ids = {variable: f"v{index}" for index, variable in enumerate(graph.nodes)}
+    node_ids = assign_node_ids(graph)
+    concept_ids = {variable: node_ids[variable, CONCEPT_ELEMENT, ""] for variable in graph.nodes}
     diagram.add_node("start", shape="point", style="invis", width=0, height=0)
     for variable, node in graph.nodes.items():
-        add_node(node_ids[variable], node.concept, (variable, CONCEPT_ELEMENT, ""), "rounded,filled")
-    add_edge("start", node_ids[graph.top], "top", (graph.top, TOP_ELEMENT, ""))
+        add_node(concept_ids[variable], node.concept, (variable, CONCEPT_ELEMENT, ""), "rounded,filled")
+    add_edge("start", concept_ids[graph.top], "top", (graph.top, TOP_ELEMENT, ""))
     for variable, node in graph.nodes.items():
-        for branch_index, (role, target) in enumerate(node.branches):
-            target_id = node_ids.get(target, f"{node_ids[variable]}c{branch_index}")
-            if target not in node_ids:
-                add_node(target_id, target, (variable, role, target), "solid")
-            add_edge(node_ids[variable], target_id, role, (variable, role, target))
+        for role, target in node.branches:
+            element = (variable, role, target)
+            if target not in graph.nodes:
+                add_node(node_ids[element], target, element, "solid")
+            add_edge(concept_ids[variable], concept_ids.get(target) or node_ids[element], role, element)
     document = diagram.draw(format="svg", prog="dot").decode()
     return _GRAPHVIZ_METADATA_PATTERN.sub("", document[document.index("<svg") :])
 

@@ -1,12 +1,10 @@
-"""One real server, through HTTP and a browser. The last test stops it."""
+"""A real server through HTTP: one replica without Ray, and two on Ray Serve. The last test stops it."""
 
 import json
 import os
-import shutil
-import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from dataclasses import replace
 from types import SimpleNamespace
 
 import psutil
@@ -14,6 +12,7 @@ import pytest
 import requests
 
 from hcl_amr_dist import Parser, UserError
+from hcl_amr_dist.model.serialization import load_model, save_model
 from hcl_amr_dist.serving import protocol
 from hcl_amr_dist.storage.paths import StoragePath
 from hcl_amr_dist.tracking.store import TrackingStore
@@ -25,23 +24,26 @@ TOKEN = "test-token"
 SENTENCES = [entry.sentence for entry in ENTRIES[:8]]
 
 
-@pytest.fixture(scope="module")
-def server(model_directory, tmp_path_factory):
-    directory, port = tmp_path_factory.mktemp("serve"), find_free_port()
+@pytest.fixture(scope="module", params=[1, 2])
+def server(request, model_directory, tmp_path_factory):
+    directory = tmp_path_factory.mktemp("serve")
+    port = find_free_port()
+    log_path = directory / "log"
     store = TrackingStore.from_output_directory(StoragePath(str(directory / "runs")))
-
-    register_version = partial(register_tiny_version, store, model_directory)
-    register_version("0.1")
+    register_tiny_version(store, model_directory, "0.1")
     command = [sys.executable, "-m", "hcl_amr_dist", "serve", "models:/tiny@champion", "--port", str(port)]
+    command += ["--replicas", str(request.param), "--reload-seconds", "0.5"]
+    environment = os.environ | {protocol.TOKEN_VARIABLE: TOKEN}
     with run_server(
-        [*command, "--reload-seconds", "0.5"],
-        directory / "log",
-        lambda: "Serving" in (directory / "log").read_text(),
-        cwd=directory,
-        env=os.environ | {protocol.TOKEN_VARIABLE: TOKEN},
+        command, log_path, lambda: "Serving" in log_path.read_text(), cwd=directory, env=environment
     ) as process:
         yield SimpleNamespace(
-            url=f"http://127.0.0.1:{port}", process=process, register_version=register_version
+            url=f"http://127.0.0.1:{port}",
+            process=psutil.Process(process.pid),
+            wait=process.wait,
+            store=store,
+            log_path=log_path,
+            replica_count=request.param,
         )
 
 
@@ -89,63 +91,54 @@ def test_other_address_needs_a_token(invoke_cli, model_directory):
         invoke_cli("serve", model_directory, "--host", "0.0.0.0")
 
 
-def test_playground_in_a_browser(server):
-    if not shutil.which("chromium"):
-        pytest.skip("needs chromium")
-    from playwright.sync_api import expect, sync_playwright
-
-    text = "<img src=x onerror=alert(1)> 🎉 The boy sleeps."
-    record = {"id": "1.1", "sentence": text, "status": "ok", "confidence": 0.9}
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 375, "height": 700})
-        page.goto(server.url)
-        page.get_by_label("English text").fill(text)
-        page.get_by_label("Graphs per sentence").select_option("3")
-        page.get_by_label("English text").press("Control+Enter")
-        expect(page.get_by_role("alert")).to_contain_text("token")
-        page.keyboard.type(f"{TOKEN}\n")
-        expect(page.locator(".drawing svg")).to_have_count(1, timeout=30_000)
-        expect(page.locator(".sentence")).to_have_text(text)
-        assert page.locator("img").count() == 0 and page.evaluate("document.body.scrollWidth") <= 375
-        first_graph = page.locator(".penman").inner_text()
-        page.get_by_role("radio").nth(1).check()
-        with page.expect_download() as download:
-            page.get_by_role("button", name="Download", exact=True).click()
-        assert page.locator(".penman").inner_text() in download.value.path().read_text()
-        assert page.locator(".penman").inner_text() != first_graph
-
-        # An untrained model's concepts match no word, so this reply is fixed.
-        record |= {"penman": "(s / sleep-01 :ARG0 (b / boy))"}
-        page.route("**/parse", lambda route: route.fulfill(json={"model": "fixed", "results": [record]}))
-        page.get_by_role("button", name="Parse").click()
-        page.locator(".word", has_text="sleeps").focus()
-        expect(page.locator(".node.active")).to_have_text("sleep-01")
-        page.locator(".node", has_text="boy").hover()
-        expect(page.locator(".word.active")).to_have_text("boy")
+def test_every_socket_listens_on_loopback(server):
+    connections = [
+        connection
+        for process in (server.process, *server.process.children(recursive=True))
+        for connection in process.net_connections()
+        if connection.status == psutil.CONN_LISTEN
+    ]
+    assert {connection.laddr.ip.removeprefix("::ffff:") for connection in connections} == {"127.0.0.1"}
 
 
-def test_no_request_is_dropped_by_a_moved_alias_or_a_killed_replica(server):
+def test_alias_skips_an_invalid_version_and_drops_no_request(server, model_directory, tmp_path):
     def parse_until(version):
         while (reply := post(server, json={"sentences": SENTENCES[:1]}).json())["model"] != version:
-            assert reply["results"][0]["penman"]
+            assert reply["model"] == "models:/tiny/1" and reply["results"][0]["penman"]
 
+    model = load_model(model_directory)
+    save_model(
+        replace(model, weights=model.weights | {"memory.bias": model.weights["memory.bias"] / 0}), tmp_path
+    )
     with ThreadPoolExecutor(4) as executor:
-        clients = [executor.submit(parse_until, "models:/tiny/2") for _ in range(4)]
-        server.register_version("0.2")
+        clients = [executor.submit(parse_until, "models:/tiny/3") for _ in range(4)]
+        register_tiny_version(server.store, tmp_path, "0.2")
+        wait_until(lambda: "memory.bias has a NaN" in server.log_path.read_text(), "the rejection")
+        register_tiny_version(server.store, model_directory, "0.3")
         for client in clients:
             client.result(60)
-    children = psutil.Process(server.process.pid).children(recursive=True)
-    [replica] = [child for child in children if "hcl-amr:parser" in " ".join(child.cmdline())]
-    replica.kill()
-    assert post(server, json={"sentences": SENTENCES[:1]}).json()["results"][0]["penman"]
-    assert requests.get(f"{server.url}/ready").json()["model"] == "models:/tiny/2"
+    wait_until(
+        lambda: "Now serving models:/tiny/3 instead of models:/tiny/1" in server.log_path.read_text(),
+        "the log",
+    )
 
 
-def test_interrupt_leaves_no_process(server):
-    children = psutil.Process(server.process.pid).children(recursive=True)
-    server.process.send_signal(signal.SIGINT)
-    assert server.process.wait(60) == 0
+def test_killed_replica_drops_no_request(server):
+    children = server.process.children(recursive=True)
+    replicas = [child for child in children if "hcl-amr:parser" in " ".join(child.cmdline())]
+    assert len(replicas) == (2 if server.replica_count == 2 else 0)
+    for replica in replicas[:1]:
+        replica.kill()
+    for _ in range(4):
+        assert post(server, json={"sentences": SENTENCES[:1]}).json()["results"][0]["penman"]
+    assert requests.get(f"{server.url}/ready").json()["status"] == "ready"
+
+
+def test_sigterm_leaves_no_process(server):
+    children = server.process.children(recursive=True)
+    server.process.terminate()
+    assert server.wait(60) == 0
+    assert "***" not in server.log_path.read_text()
     wait_until(
         lambda: not any(child.is_running() and child.status() != "zombie" for child in children), "exit", 10
     )

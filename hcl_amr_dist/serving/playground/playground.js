@@ -2,17 +2,31 @@
 
 const MEDIA_TYPES = { amr: "text/plain", svg: "image/svg+xml", json: "application/json" };
 const getElement = (id) => document.getElementById(id);
+const TEXT_STORAGE_KEY = "text";
+const MAX_DRAWING_ATTEMPTS = 4;
+const DRAWING_RETRY_MILLISECONDS = 1000;
+const STATUS_MESSAGES = {
+  "length-limit": "the graph reached its length limit, and was closed there",
+  repaired: "part of the model's output was invalid, and was dropped or guessed",
+  empty: "the sentence has no visible characters",
+  "too-long": "the sentence has more than 1,024 tokens; split it into shorter ones",
+  undecodable: "the sentence has a NUL or an unpaired surrogate",
+};
 let views = [];
-let controller = new AbortController();
+let parseController = new AbortController();
 
-async function postJson(path, body) {
-  const token = getElement("token").value;
+/** Return the reply's JSON, or throw an error whose message names the cause. */
+async function postJson(path, body, signal) {
+  const token = getElement("token").value.trim();
+  if (/[^ -~]/.test(token)) throw new Error("the token has characters that are not ASCII");
   const headers = { "Content-Type": "application/json", ...(token && { Authorization: `Bearer ${token}` }) };
-  const response = await fetch(path, { method: "POST", headers, body: JSON.stringify(body), signal: controller.signal });
+  const response = await fetch(path, { method: "POST", headers, body: JSON.stringify(body), signal }).catch(() => {
+    throw new Error(`the server at ${location.host} does not respond, and may have stopped`);
+  });
   if (response.status === 401) {
     getElement("token-field").hidden = false;
-    getElement("token").focus();
-    throw new Error("enter the server's token");
+    if (signal) getElement("token").focus();
+    throw new Error(token ? "the server rejected this token" : "the server needs a token");
   }
   if (!response.ok) {
     throw new Error((await response.json().catch(() => ({}))).detail ?? `HTTP status ${response.status}`);
@@ -31,6 +45,16 @@ function downloadText(name, format, text) {
   setTimeout(() => URL.revokeObjectURL(url), 60_000);
 }
 
+/** Return the message for the user. */
+async function copyText(text) {
+  try {
+    await navigator.clipboard.writeText(text);
+    return "Copied.";
+  } catch {
+    return "The browser did not allow copying. Download the graph instead.";
+  }
+}
+
 /** One sentence, with its selected graph. */
 class ResultView {
   constructor(record) {
@@ -39,16 +63,17 @@ class ResultView {
     this.selected = this.graphs[0];
     this.element = getElement("result").content.firstElementChild.cloneNode(true);
     this.find(".sentence").textContent = record.sentence;
-    this.find(".result-status").textContent = record.status === "ok" ? "" : `Status: ${record.status}`;
+    this.find(".result-status").textContent = record.status === "ok" ? "" : `Status ${record.status}: ${STATUS_MESSAGES[record.status]}.`;
     this.find(".penman").textContent = record.penman;
-    for (const selector of [".alternatives", ".graph", ".exports"]) this.find(selector).hidden = !this.selected;
+    for (const selector of [".alternatives", ".zoom", ".graph", ".exports"]) this.find(selector).hidden = !this.selected;
     this.graphs.forEach((graph, index) => this.addAlternative(graph, index));
     this.find(".copy").onclick = () => this.exportGraph(true);
     this.find(".download").onclick = () => this.exportGraph(false);
+    this.find(".zoom").onchange = () => this.find(".node.v0")?.scrollIntoView({ block: "nearest", inline: "center" });
     for (const type of ["pointerover", "focusin"]) {
-      this.element.addEventListener(type, ({ target }) => this.highlightVariables(target));
+      this.element.addEventListener(type, ({ target }) => this.highlightLinks(target));
     }
-    this.element.addEventListener("mouseleave", () => this.highlightVariables(this.element));
+    this.element.addEventListener("mouseleave", () => this.highlightLinks(this.element));
   }
 
   find(selector) {
@@ -64,47 +89,63 @@ class ResultView {
     this.find(".alternatives").append(label);
   }
 
-  async showGraph(graph) {
-    [this.selected, this.svg] = [graph, null];
+  /** Draw `graph`. A failed request is retried with a growing delay, and then on request. */
+  async showGraph(graph, attempt = 1) {
+    clearTimeout(this.retryTimer);
+    this.selected = graph;
+    this.svg = null;
     this.find(".penman").textContent = graph.penman;
     const drawing = this.find(".drawing");
-    drawing.textContent = "Drawing…";
+    if (attempt === 1) drawing.textContent = "Drawing…";
     try {
-      const { svg, variables, alignments } = await postJson("draw", { penman: graph.penman, sentence: this.record.sentence });
+      const { svg, alignments } = await postJson("draw", { penman: graph.penman, sentence: this.record.sentence });
       if (this.selected !== graph) return;
       this.svg = svg;
       drawing.replaceChildren(new DOMParser().parseFromString(svg, MEDIA_TYPES.svg).documentElement);
       for (const node of drawing.querySelectorAll(".node")) {
-        node.dataset.variables = node.getAttribute("class").match(/\bv(\d+)/)?.[1] ?? "";
+        node.dataset.node = [...node.classList].find((name) => /^v\d/.test(name)) ?? "";
+        if (node.dataset.node) node.tabIndex = 0;
       }
-      this.showWords(alignments.filter(({ tokens }) => tokens.length), variables);
+      this.showWords(alignments);
     } catch (error) {
-      if (this.selected === graph) drawing.textContent = `No drawing: ${error.message}`;
+      if (this.selected !== graph || !this.element.isConnected) return;
+      const retryButton = Object.assign(document.createElement("button"), { textContent: "Retry" });
+      retryButton.onclick = () => this.showGraph(graph);
+      drawing.replaceChildren(`No drawing: ${error.message}. `, retryButton);
+      if (attempt < MAX_DRAWING_ATTEMPTS) {
+        this.retryTimer = setTimeout(() => this.showGraph(graph, attempt + 1), DRAWING_RETRY_MILLISECONDS * 2 ** (attempt - 1));
+      }
     }
   }
 
-  /** Offsets count code points, as in Python. */
-  showWords(alignments, variables) {
+  /** Split the sentence at the alignments' offsets, which count code points, as in Python. */
+  showWords(alignments) {
     const characters = Array.from(this.record.sentence);
     const offsets = [...new Set([0, characters.length, ...alignments.flatMap(({ start, end }) => [start, end])])];
     offsets.sort((first, second) => first - second);
     const spans = offsets.slice(1).map((end, index) => {
       const span = document.createElement("span");
       span.textContent = characters.slice(offsets[index], end).join("");
-      const matches = alignments.filter((alignment) => alignment.start < end && end <= alignment.end);
-      if (matches.length) {
+      const covering = alignments.filter((alignment) => alignment.start < end && end <= alignment.end);
+      // A name or a quantity covers the words of its parts, but a word expresses only its own node.
+      const expressed = covering.filter(({ tokens }) => tokens.length);
+      span.dataset.coveringNodes = covering.map(({ node }) => node).join(" ");
+      if (expressed.length) {
         Object.assign(span, { className: "word", tabIndex: 0 });
-        span.dataset.variables = matches.map(({ variable }) => variables.indexOf(variable)).join(" ");
+        span.dataset.expressedNodes = expressed.map(({ node }) => node).join(" ");
       }
       return span;
     });
     this.find(".sentence").replaceChildren(...spans);
   }
 
-  highlightVariables(target) {
-    const active = target.closest("[data-variables]")?.dataset.variables.split(" ") ?? [];
-    for (const element of this.element.querySelectorAll("[data-variables]")) {
-      element.classList.toggle("active", element.dataset.variables.split(" ").some((index) => active.includes(index)));
+  /** Highlight the node or the word at `target`, and what it is aligned with. */
+  highlightLinks(target) {
+    const { node, expressedNodes } = target.closest("[data-node], .word")?.dataset ?? {};
+    const activeNodes = (node ?? expressedNodes)?.split(" ").filter(Boolean) ?? [];
+    for (const element of this.element.querySelectorAll("[data-node], [data-covering-nodes]")) {
+      const linkedNodes = (element.dataset.node ?? element.dataset.coveringNodes).split(" ");
+      element.classList.toggle("active", linkedNodes.some((name) => activeNodes.includes(name)));
     }
   }
 
@@ -122,14 +163,14 @@ class ResultView {
   async exportGraph(isCopy) {
     const format = this.find(".format").value;
     const text = { amr: this.formatEntry(), svg: this.svg, json: JSON.stringify(this.getRecord(), null, 2) }[format];
-    showError(text ? "" : "This graph has no drawing.");
-    if (!text) return;
-    if (!isCopy) return downloadText(`graph-${this.record.id}`, format, text);
-    try {
-      await navigator.clipboard.writeText(text);
-      getElement("status").textContent = "Copied.";
-    } catch {
-      showError("The browser did not allow copying. Download the graph instead.");
+    const status = this.find(".export-status");
+    if (!text) {
+      status.textContent = "This graph has no drawing.";
+    } else if (isCopy) {
+      status.textContent = await copyText(text);
+    } else {
+      downloadText(`graph-${this.record.id}`, format, text);
+      status.textContent = `Downloaded graph-${this.record.id}.${format}.`;
     }
   }
 }
@@ -143,31 +184,44 @@ const observer = new IntersectionObserver((entries) => {
   }
 }, { rootMargin: "1000px" });
 
+function showResults(records) {
+  views = records.map((record) => new ResultView(record));
+  observer.disconnect();
+  getElement("results").replaceChildren(...views.map(({ element }) => element));
+  views.forEach(({ element }) => observer.observe(element));
+  getElement("downloads").hidden = !views.length;
+}
+
+// The earlier results stay until new ones replace them.
 getElement("form").onsubmit = async (event) => {
   event.preventDefault();
-  controller.abort();
-  const { signal } = (controller = new AbortController());
+  parseController.abort();
+  parseController = new AbortController();
+  const { signal } = parseController;
   showError("");
   getElement("status").textContent = "Parsing…";
   getElement("results").ariaBusy = "true";
   let status = "";
   try {
     const body = { text: getElement("text").value, n_best: Number(getElement("n-best").value) };
-    const { model, results } = await postJson("parse", body);
-    views = results.map((record) => new ResultView(record));
-    status = `${results.length} ${results.length === 1 ? "sentence" : "sentences"}, parsed by ${model.slice(0, 60)}`;
+    if (!body.text.trim()) throw new Error("the text is blank");
+    const { model, results } = await postJson("parse", body, signal);
+    if (!results.some(({ penman }) => penman)) {
+      throw new Error(STATUS_MESSAGES[results[0]?.status] ?? "the text has no sentence");
+    }
+    showResults(results);
+    status = `${results.length} ${results.length === 1 ? "sentence" : "sentences"}, parsed by ${model}`;
   } catch (error) {
     if (signal.aborted) return;
-    views = [];
     showError(`Parsing failed: ${error.message}.`);
   }
-  observer.disconnect();
-  getElement("results").replaceChildren(...views.map(({ element }) => element));
-  views.forEach(({ element }) => observer.observe(element));
   getElement("results").ariaBusy = "false";
   getElement("status").textContent = status;
-  getElement("downloads").hidden = !views.length;
 };
+
+// The text survives a reload, and is deleted with its tab.
+getElement("text").value ||= sessionStorage.getItem(TEXT_STORAGE_KEY) ?? "";
+getElement("text").oninput = ({ target }) => sessionStorage.setItem(TEXT_STORAGE_KEY, target.value);
 
 getElement("text").onkeydown = (event) => {
   if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) getElement("form").requestSubmit();
