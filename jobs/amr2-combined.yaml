@@ -7,6 +7,7 @@ data:
     in-domain: ${AMR_CORPORA}/amr2.0/data/amrs/split/test/*.txt
   branch_order: written
   wiki: written
+  remove_overlap: false    # The official splits share some sentences.
 model: {pretrained: facebook/bart-large, dropout: 0.25, fused_heads: 4, attachment: false, pointer_attention: false}
 loss: {future_weight: 0.1, label_smoothing: 0}
 curriculum: {structure_steps: 1000, instance_steps: 500, epochs: 30, variant: authors-code}

@@ -24,7 +24,6 @@ data:
     massive: ${AMR_CORPORA}/massive/dev.amr.gz
     guidelines: ${AMR_CORPORA}/examples/amr-guidelines.amr.gz
     scout: ${AMR_CORPORA}/examples/scout.amr.gz
-  remove_overlap: true
   variants: 3
 model: {pretrained: facebook/bart-base, dropout: 0.1}
 curriculum: {structure_steps: 0, instance_steps: 0, silver_epochs: 4, epochs: 5}

@@ -1,4 +1,4 @@
-"""Kill a random part of a training run at a random moment, and check that nothing is lost.
+"""Kill a random part of a training run at a random time, and check that nothing is lost.
 
     python -m tests.faults --runs 20
 
@@ -39,7 +39,7 @@ PROCESS_TITLES = {
     "controller": "ray::TrainController",
     "node": "raylet/raylet",
 }
-FAULT_TARGETS = [*PROCESS_TITLES, "driver", "ctrl-c", "checkpoint", "disk"]
+FAULT_TARGETS = [*PROCESS_TITLES, "driver", "ctrl-c", "sigterm", "checkpoint", "disk"]
 AUTO_RECOVERED_TARGETS = {"worker", "curriculum", "queue", "controller", "checkpoint"}
 
 
@@ -87,10 +87,13 @@ class CliProcess:
 
     def inject_fault(self, target, rng):
         """Return whether the fault was injected before the run ended."""
-        if target in ("driver", "ctrl-c"):
+        if target in ("driver", "ctrl-c", "sigterm"):
             if self.process.poll() is not None:
                 return False
-            os.killpg(self.process.pid, signal.SIGINT) if target == "ctrl-c" else self.process.kill()
+            if target == "ctrl-c":
+                os.killpg(self.process.pid, signal.SIGINT)
+            else:
+                self.process.send_signal(signal.SIGKILL if target == "driver" else signal.SIGTERM)
             return True
         if target == "disk":
             with (
@@ -106,16 +109,16 @@ class CliProcess:
             return self.process.returncode != 0
         if target == "checkpoint":
             self.wait_for_output("Saved")
-        victims = self.wait_until(
+        target_processes = self.wait_until(
             lambda: self.find_descendants(PROCESS_TITLES.get(target, PROCESS_TITLES["worker"]))
         )
         if target == "checkpoint" and not self.wait_until(self.is_mid_checkpoint, poll_interval_seconds=0):
             return False
-        if not victims:
+        if not target_processes:
             return False
-        for victim in victims if target == "checkpoint" else [rng.choice(victims)]:
+        for process in target_processes if target == "checkpoint" else [rng.choice(target_processes)]:
             with suppress(psutil.NoSuchProcess):
-                victim.kill()
+                process.kill()
         return True
 
     def is_mid_checkpoint(self):
@@ -180,11 +183,11 @@ def mount_small_disk(path):
         subprocess.run(["umount", "--lazy", path], check=True)
 
 
-def run_fault_trial(command, reference, target, moment, rng):
+def run_fault_trial(command, reference, target, kill_time, rng):
     """Return how the run recovered from the fault, or a false value if it had already ended."""
     config_path = command.config_path
-    command.wait_for_output(moment[0])
-    time.sleep(moment[1])
+    command.wait_for_output(kill_time[0])
+    time.sleep(kill_time[1])
     was_injected = command.inject_fault(target, rng)
     failed = command.wait_for_exit() != 0
     assert not (failed and target in AUTO_RECOVERED_TARGETS), command.log_path.read_text()
@@ -226,11 +229,11 @@ def main():
             while not outcome:
                 config_path = write_config(Path(root, str(next(directory_indices))), bart, **SETTINGS)
                 [phase] = rng.choices(list(phases), [1, 4])
-                moment = (phase, rng.uniform(0, 0.7 * phases[phase]))  # The rest is Ray's shutdown.
+                kill_time = (phase, rng.uniform(0, 0.7 * phases[phase]))  # The rest is Ray's shutdown.
                 with mount_small_disk(config_path.parent / "runs") if target == "disk" else nullcontext():
                     commands.append(CliProcess(config_path))
-                    outcome = run_fault_trial(commands[-1], reference, target, moment, rng)
-            print(f"{number:2}. {target} {moment[1]:.1f} s after `{moment[0]}`: {outcome}", flush=True)
+                    outcome = run_fault_trial(commands[-1], reference, target, kill_time, rng)
+            print(f"{number:2}. {target} {kill_time[1]:.1f} s after `{kill_time[0]}`: {outcome}", flush=True)
         for command in commands:
             command.assert_processes_exited()
     print(f"All {options.runs} runs ended with the uninterrupted run's weights, and left no process.")

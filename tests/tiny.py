@@ -76,7 +76,7 @@ def write_config(directory, bart, graph_count=12, **sections):
     config = {
         "name": "tiny",
         "output": str(directory / "runs"),
-        "data": {"train": str(corpus), "dev": str(corpus)},
+        "data": {"train": str(corpus), "dev": str(corpus), "remove_overlap": False},
         "model": {"pretrained": str(bart), "fused_heads": 2, "gat_heads": 1},
         "curriculum": {"structure_steps": 2, "instance_steps": 2, "epochs": 2},
         "training": {"learning_rate": 3e-3, "batch_tokens": 128, "precision": "float32"},

@@ -90,7 +90,7 @@ def start_storage(stack, root):
     stack.enter_context(
         run_server([*weed, "-master.telemetry=false"], root / "s3.log", build_port_probe(8333))
     )
-    boto3.open_client("s3").create_bucket(Bucket="amr")
+    boto3.client("s3").create_bucket(Bucket="amr")
 
     tools = Path(run_command("pg_config", "--bindir", capture_output=True, text=True).stdout.strip())
     (data := root / "postgres").mkdir()
@@ -161,7 +161,7 @@ def run_on_head(root, second_namespace):
 
     with ExitStack() as stack:
         start_storage(stack, root)
-        boto3.open_client("s3").upload_file(str(config_path.with_name("corpus.amr")), "amr", "corpus/all.amr")
+        boto3.client("s3").upload_file(str(config_path.with_name("corpus.amr")), "amr", "corpus/all.amr")
         start_ray(stack, root, second_namespace)
         with run_tracking_server():
             command = [BIN / "hcl-amr", "train", config_path, *remote, "cluster.workers=2"]

@@ -22,6 +22,7 @@ from hcl_amr_dist.cli.train import train_parser
 from hcl_amr_dist.cli.tune import run_sweep
 from hcl_amr_dist.cli.version import print_version
 from hcl_amr_dist.errors import UserError
+from hcl_amr_dist.signals import interrupt_on_sigterm
 from hcl_amr_dist.storage.paths import redact_credentials
 
 app = typer.Typer(
@@ -55,7 +56,8 @@ def _configure_output(version: Annotated[bool, _VERSION_OPTION] = False) -> None
 
 def main() -> None:
     try:
-        app()
+        with interrupt_on_sigterm():
+            app()
     except UserError as error:
         sys.exit(redact_credentials(f"error: {error}"))
     except OSError as error:

@@ -3,13 +3,13 @@
 import json
 import logging
 import re
-from typing import Annotated
+from typing import Annotated, cast
 
 from typer import Argument, Option
 
+from hcl_amr_dist.choices import Convention
 from hcl_amr_dist.cli.options import (
     BeamOption,
-    ConventionOption,
     DeviceOption,
     EncodingOption,
     GraphColumnOption,
@@ -43,7 +43,10 @@ def evaluate_parser(
     show_breakdowns: Annotated[
         bool, Option("--breakdowns", help="Also print Smatch by the graph's shape.")
     ] = False,
-    convention: ConventionOption = "default",
+    convention: Annotated[
+        Convention | None,
+        Option("--convention", help="Default: with --log the version's, and else `default`."),
+    ] = None,
     ignore_wiki: IgnoreWikiOption = False,
     beam: BeamOption = 5,
     workers: WorkersOption = None,
@@ -61,8 +64,9 @@ def evaluate_parser(
     from hcl_amr_dist.config.schema import NAME_PATTERN
     from hcl_amr_dist.data.catalog import require_corpora
     from hcl_amr_dist.data.prepare import CorpusSelection, read_held_out
+    from hcl_amr_dist.inference.evaluation import score_held_out
     from hcl_amr_dist.inference.model_resolver import list_model_inputs, resolve_model_directory
-    from hcl_amr_dist.scoring import compare
+    from hcl_amr_dist.scoring.results import Comparison
     from hcl_amr_dist.storage.files import find_files
     from hcl_amr_dist.storage.outputs import (
         open_text_output,
@@ -74,16 +78,19 @@ def evaluate_parser(
     if log_name is not None and not (model.startswith("models:") and re.fullmatch(NAME_PATTERN, log_name)):
         raise UserError("--log needs a models:/ URI, and a name of letters, digits, `.`, `_` and `-`")
     require_corpora(inputs)
-    options, gold = ReaderOptions(encoding, sentence_key, graph_column, on_error), []
-    for source in inputs:
-        held_out = read_held_out(CorpusSelection(source, options))
-        gold += [pair.entry for pair in held_out.pairs]
-        for message in held_out.messages:
-            logger.warning(message)
+    options = ReaderOptions(encoding, sentence_key, graph_column, on_error)
+    held_out_sets = [read_held_out(CorpusSelection(source, options)) for source in inputs]
+    gold = [pair.entry for held_out in held_out_sets for pair in held_out.pairs]
+    for message in (message for held_out in held_out_sets for message in held_out.messages):
+        logger.warning(message)
     if log_name:
         from hcl_amr_dist.tracking.catalog import find_version, log_test_smatch
 
-        model = (version := find_version(model)).uri  # An alias may move during the evaluation.
+        version = find_version(model)
+        model = version.uri  # An alias may move during the evaluation.
+        # The recorded score has the definition of the scores that training recorded.
+        convention = convention or cast(Convention | None, version.settings.get("evaluation.convention"))
+        ignore_wiki |= version.settings.get("data.wiki") == "remove"
     directory = resolve_model_directory(model)
     input_paths = [*find_files(inputs), *list_model_inputs(model, directory)]
     validate_output_suffix(output or "", (), "the predictions are PENMAN, so use .amr or .txt")
@@ -93,20 +100,19 @@ def evaluate_parser(
     if output:
         with open_text_output(output, input_paths) as file:
             file.writelines(format_entry(entry.metadata, entry.graph) for entry in predictions)
-    has_wiki = [
-        any(entry.graph and entry.graph.has_role(":wiki") for entry in side) for side in (gold, predictions)
-    ]
-    if has_wiki[0] != has_wiki[1] and not ignore_wiki:
-        logger.info(
-            f"Only the {'gold' if has_wiki[0] else 'predicted'} graphs have :wiki; --ignore-wiki excludes it."
-        )
-    comparison = compare(
-        gold, {model: predictions}, convention=convention, ignore_wiki=ignore_wiki, pair_by="order"
+    scores = score_held_out(
+        held_out_sets, predictions, model, convention=convention or "default", ignore_wiki=ignore_wiki
     )
+    predicts_wiki = any(entry.graph and entry.graph.has_role(":wiki") for entry in predictions)
+    for source, held_out in zip(inputs, held_out_sets, strict=True):
+        if predicts_wiki and not held_out.has_wiki:
+            logger.info(f"{source} has no :wiki, so the predicted ones are ignored.")
+        elif held_out.has_wiki and not predicts_wiki and not ignore_wiki:
+            logger.info(f"Only the gold graphs of {source} have :wiki; --ignore-wiki excludes it.")
     if as_json:
-        print(json.dumps(comparison.systems[0].to_dict(), indent=2))
+        print(json.dumps(scores.to_dict(), indent=2))
     else:
-        print_comparison(comparison, show_breakdowns)
+        print_comparison(Comparison([scores], []), show_breakdowns)
     if log_name:
-        log_test_smatch(version, log_name, comparison.systems[0].smatch.f1)
+        log_test_smatch(version, log_name, scores.smatch.f1, not scores.smatch.exact)
         logger.info(f"Recorded test_smatch.{log_name} on {model}")

@@ -51,8 +51,8 @@ def list_models(
         [
             " @".join([f"{version.name}/{version.number}", *version.aliases]),
             version.format_setting("data.train"),
-            _format_smatch(version.dev_smatch),
-            " ".join(map(_format_smatch, version.test_smatch.values())),
+            version.format_scores()["dev"],
+            " ".join(list(version.format_scores().values())[1:]),
             *map(version.format_setting, _CONFIG_KEY_BY_COLUMN.values()),
         ]
         for version in versions
@@ -73,12 +73,13 @@ def show_model(model: _ModelArgument, as_json: JsonOption = False) -> None:
     if as_json:
         print(json.dumps(version.to_dict(), indent=2))
         return
+    scores = version.format_scores()
     fields = {
         "aliases": ", ".join(version.aliases),
         "registered": version.created_at,
         "MLflow run": version.run_id,
-        "dev Smatch": _format_smatch(version.dev_smatch),
-        **{f"test Smatch, {name}": _format_smatch(smatch) for name, smatch in version.test_smatch.items()},
+        "dev Smatch": scores["dev"],
+        **{f"test Smatch, {name}": scores[f"test.{name}"] for name in version.test_smatch},
         **version.settings,
         **version.provenance,
         **{f"sha256.{name}": digest for name, digest in version.input_hashes.items()},
@@ -188,7 +189,3 @@ def import_published_model(
 
 def _read_builtin_card(model: str) -> str:
     return (find_builtin_directory(model) / MODEL_CARD_FILENAME).read_text(encoding="utf-8")
-
-
-def _format_smatch(smatch: float | None) -> str:
-    return "" if smatch is None else f"{100 * smatch:.1f}"

@@ -14,6 +14,7 @@ from typer import Argument, Context, Option
 from hcl_amr_dist.cli.tables import print_table
 from hcl_amr_dist.cli.train import Overrides
 from hcl_amr_dist.errors import UserError
+from hcl_amr_dist.storage.paths import is_uri
 
 if TYPE_CHECKING:
     from hcl_amr_dist.distributed.job_client import JobClient
@@ -149,6 +150,7 @@ def _submit_model_command(context: Context, name: str) -> None:
 
 
 def _submit_config(context: Context, command: str, path: str, overrides: list[str]) -> None:
+    from hcl_amr_dist.batch.distillation_text import validate_distillation_text
     from hcl_amr_dist.config.loading import read_settings
     from hcl_amr_dist.config.schema import build_config
     from hcl_amr_dist.sweep import build_sweep
@@ -167,6 +169,11 @@ def _submit_config(context: Context, command: str, path: str, overrides: list[st
 
     def build_package(package: JobPackage) -> list[str]:
         package.add_config(settings)
+        if context.obj.ship:  # Otherwise only the nodes may have the files.
+            local_sources = [
+                source for source in config.distillation.text if not is_uri(source) and "${" not in source
+            ]
+            validate_distillation_text(config, local_sources)
         return [command, CONFIG_FILENAME]
 
     _submit_job(

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from hcl_amr_dist.cli.tables import print_table
+from hcl_amr_dist.reporting.scores import format_smatch
 
 if TYPE_CHECKING:
     from hcl_amr_dist.config import Config
@@ -27,6 +28,7 @@ def train_parser(
     ] = False,
 ) -> None:
     """Train a parser and register it. The same command resumes an interrupted run."""
+    from hcl_amr_dist.batch.distillation_text import validate_distillation_text
     from hcl_amr_dist.config import load_config
     from hcl_amr_dist.data.catalog import require_corpora
     from hcl_amr_dist.storage.outputs import reserve_standard_output
@@ -34,6 +36,7 @@ def train_parser(
     config = load_config(config_path, overrides or [])
     require_corpora(config.data.sources)
     if dry_run:
+        validate_distillation_text(config, config.distillation.text)
         _print_plan(config)
         return
 
@@ -41,10 +44,10 @@ def train_parser(
 
     with reserve_standard_output():
         result = train(config)
-    print(f"model: {result.qualified_uri}\nfolder: {result.model_directory}\nstore: {result.store}")
-    print(f"dev Smatch: {100 * result.dev_smatch:.1f}")
+    print(f"model: {result.uri}\nfolder: {result.model_directory}\nstore: {result.store}")
+    print(f"dev Smatch: {format_smatch(result.dev_smatch, 'dev' in result.lower_bounds)}")
     for name, smatch in result.test_smatch.items():
-        print(f"test Smatch, {name}: {100 * smatch:.1f}")
+        print(f"test Smatch, {name}: {format_smatch(smatch, f'test.{name}' in result.lower_bounds)}")
 
 
 def _print_plan(config: Config) -> None:

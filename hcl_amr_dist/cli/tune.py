@@ -39,4 +39,4 @@ def run_sweep(
     if len(set(short_header)) == len(short_header):
         header = short_header
     print_table("Smatch, best first", header, rows, text_column_count=len(sweep.axes) + 2)
-    print(f"\nmodel: {result.qualified_uri}\nresults: {result.results_directory}")
+    print(f"\nmodel: {result.uri}\nresults: {result.results_directory}")

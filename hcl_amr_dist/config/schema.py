@@ -34,6 +34,7 @@ PLACEMENT_KEYS = (
     "training.compile",
     "training.checkpoint_seconds",
     "training.zero_stage",
+    "training.max_loss_increase",
 )
 INPUT_KEYS = ("data.train", "data.silver", "data.dev", "data.test.", "model.pretrained", "distillation.")
 _READER_KEYS = ("data.encoding", "data.sentence_key", "data.graph_column", "data.on_error")
@@ -79,7 +80,7 @@ class DataConfig(ConfigSection):
     informal_fraction: Annotated[float, Field(ge=0, le=1)] = 0.0
     wiki: Literal["mark", "written", "remove"] = "mark"
     min_confidence: Fraction = 0.0
-    remove_overlap: bool = False
+    remove_overlap: bool = True
     encoding: str = "utf-8"
     sentence_key: str | None = None
     graph_column: str | None = None
@@ -99,7 +100,8 @@ class DataConfig(ConfigSection):
 
     def get_held_out_count(self, corpus: str) -> int:
         """Return how many entries at the end of `corpus` are held out from training."""
-        return self.set_aside if corpus in self.train and corpus in self.held_out_sources else 0
+        role_count = (corpus in self.dev) + (corpus in self.test.values())
+        return self.set_aside * role_count if corpus in self.train else 0
 
     @model_validator(mode="after")
     def _validate_set_aside(self) -> Self:
@@ -162,6 +164,7 @@ class TrainingConfig(ConfigSection):
     decay: Literal["linear", "constant"] = "linear"
     weight_decay: NonNegativeFloat = 0.004
     clip: NonNegativeFloat = 2.5
+    max_loss_increase: Annotated[float, Field(gt=0)] = 1.0
     freeze_subwords: bool = False
     max_updates: PositiveInt | None = None
     batch_tokens: PositiveInt = 512
@@ -185,6 +188,7 @@ class EvaluationConfig(ConfigSection):
 class DistillationConfig(ConfigSection):
     teachers: Locations = Field(default_factory=list)
     text: Locations = Field(default_factory=list)
+    column: str | None = None
     weight: Weight = 1.0
     min_agreement: Annotated[float, Field(ge=0, le=1)] = 0.0
 

@@ -32,6 +32,8 @@ from hcl_amr_dist.storage.reading import DEFAULT_READER_OPTIONS, ErrorSummary, R
 NO_WIKI_PROMPT = "[unlinked]"
 _CHUNK_SIZE = 10_000  # entries
 _MAX_LISTED_ENTRIES = 20
+_OVERLAP_REASON = "whose sentence is in a dev or test set"
+_KEPT_OVERLAP_REASON = f"{_OVERLAP_REASON}, since data.remove_overlap is false"
 
 
 class LabelledEntry(NamedTuple):
@@ -49,7 +51,8 @@ class CorpusSelection:
     source: str
     options: ReaderOptions = DEFAULT_READER_OPTIONS
     held_out_count: int = 0  # entries at its end
-    excluded_sentences: frozenset[str] = frozenset()  # normalized
+    held_out_sentences: frozenset[str] = frozenset()  # normalized
+    keeps_overlap: bool = False  # Entries with those sentences are then reported, and not excluded.
     min_confidence: float = 0.0
     removes_wiki: bool = False
 
@@ -70,11 +73,12 @@ class HeldOutSet:
     pairs: list[LabelledEntry]
     sha256: str
     messages: list[str]
+    has_wiki: bool
 
 
 @dataclass
 class _Exclusions:
-    """The errors of skipped entries, and the locations of other excluded entries by reason."""
+    """The errors of skipped entries, and the locations of other reported entries by reason."""
 
     errors: list[InputFileError] = field(default_factory=list)
     locations: dict[str, list[str]] = field(default_factory=dict)
@@ -91,7 +95,8 @@ class _Exclusions:
         messages = [ErrorSummary(self.errors).format_skipped()] if self.errors else []
         for reason, locations in self.locations.items():
             if count := len(locations):
-                heading = f"Left out {count:,} {'entry' if count == 1 else 'entries'} {reason}:"
+                action = "Training on" if reason == _KEPT_OVERLAP_REASON else "Excluded"
+                heading = f"{action} {count:,} {'entry' if count == 1 else 'entries'} {reason}:"
                 footer = [f"and {count - _MAX_LISTED_ENTRIES:,} more"] if count > _MAX_LISTED_ENTRIES else []
                 messages.append("\n  ".join([heading, *locations[:_MAX_LISTED_ENTRIES], *footer]))
         return messages
@@ -128,14 +133,22 @@ def compute_corpus_statistics(selection: CorpusSelection) -> CorpusStatistics:
     return CorpusStatistics(token_counts, digest.hexdigest(), exclusions.format_messages())
 
 
-def read_held_out(selection: CorpusSelection) -> HeldOutSet:
-    """Read a whole corpus, or its last `held_out_count` entries."""
-    blocks = deque(split_corpus(selection.source, selection.options), selection.held_out_count or None)
+def read_held_out(selection: CorpusSelection, entry_count: int | None = None) -> HeldOutSet:
+    """Read a whole corpus, or the first `entry_count` of its last `held_out_count` entries."""
+    last_blocks = deque(split_corpus(selection.source, selection.options), selection.held_out_count or None)
+    blocks = islice(last_blocks, entry_count)
     pairs, exclusions = _collect_labelled_entries(selection, blocks)
     if not pairs:
         raise _build_empty_corpus_error(selection, exclusions)
     digests = b"".join(_hash_example(pair.sentence, linearize(pair.graph)) for pair in pairs)
-    return HeldOutSet(pairs, hashlib.sha256(digests).hexdigest(), exclusions.format_messages())
+    has_wiki = any(pair.graph.has_role(":wiki") for pair in pairs)
+    return HeldOutSet(pairs, hashlib.sha256(digests).hexdigest(), exclusions.format_messages(), has_wiki)
+
+
+def collect_sentences(held_out_sets: Iterable[HeldOutSet]) -> frozenset[str]:
+    """Return the sets' normalized sentences. One without a letter or a digit identifies nothing."""
+    sentences = (normalize_sentence(pair.sentence) for held_out in held_out_sets for pair in held_out.pairs)
+    return frozenset(filter(None, sentences))
 
 
 @dataclass(frozen=True)
@@ -205,21 +218,20 @@ def _collect_labelled_entries(
 ) -> tuple[list[LabelledEntry], _Exclusions]:
     pairs, exclusions = [], _Exclusions()
     for entry in parse_blocks(blocks):
+        is_overlap = normalize_sentence(entry.sentence or "") in selection.held_out_sentences
         if error := find_training_error(entry):
             selection.options.raise_unless_skipping(error)
             exclusions.errors.append(error)
         elif not (entry.graph and entry.sentence):
             exclusions.add_locations("with no graph", [entry.location])
-        elif (
-            selection.excluded_sentences
-            and normalize_sentence(entry.sentence) in selection.excluded_sentences
-        ):
-            exclusions.add_locations("whose sentence is in a dev or test set", [entry.location])
+        elif is_overlap and not selection.keeps_overlap:
+            exclusions.add_locations(_OVERLAP_REASON, [entry.location])
         elif selection.min_confidence and _read_confidence(entry) < selection.min_confidence:
             exclusions.add_locations("below data.min_confidence", [entry.location])
         else:
             graph = entry.graph.remove_wiki() if selection.removes_wiki else entry.graph
             pairs.append(LabelledEntry(entry, entry.sentence, graph))
+            exclusions.add_locations(_KEPT_OVERLAP_REASON, [entry.location] if is_overlap else [])
     return pairs, exclusions
 
 
@@ -232,9 +244,10 @@ def _read_confidence(entry: Entry) -> float:
 
 
 def _build_empty_corpus_error(selection: CorpusSelection, exclusions: _Exclusions) -> InputFileError:
-    return InputFileError(
-        selection.source, None, "\n".join([NO_GRAPHS_MESSAGE, *exclusions.format_messages()])
-    )
+    cause = NO_GRAPHS_MESSAGE
+    if exclusions.locations.get(_OVERLAP_REASON):
+        cause += " outside the dev and test sets; use data.set_aside, or set data.remove_overlap=false"
+    return InputFileError(selection.source, None, "\n".join([cause, *exclusions.format_messages()]))
 
 
 def _hash_example(sentence: str, tokens: Sequence[Token]) -> bytes:
@@ -296,7 +309,9 @@ def _iterate_training_blocks(selection: CorpusSelection) -> Iterator[Block]:
     buffer = deque(islice(blocks, last_count + 1))
     if last_count and len(buffer) <= last_count:
         raise InputFileError(
-            source, None, f"data.set_aside is {last_count:,}, which leaves none of it to train on"
+            source,
+            None,
+            f"data.set_aside holds out {last_count:,} entries, which leaves none of it to train on",
         )
     for block in blocks:
         yield buffer.popleft()

@@ -7,7 +7,7 @@ from typing import Any
 
 from hcl_amr_dist.amr.corpus import Entry, format_entry
 from hcl_amr_dist.amr.reader import read_corpus
-from hcl_amr_dist.batch.inputs import InputFiles
+from hcl_amr_dist.batch.distillation_text import open_distillation_text
 from hcl_amr_dist.batch.job import parse_files
 from hcl_amr_dist.batch.options import OutputFormat, ParseOptions
 from hcl_amr_dist.config.schema import Config
@@ -16,10 +16,9 @@ from hcl_amr_dist.inference.model_resolver import resolve_model_directory
 from hcl_amr_dist.model.serialization import hash_model_directory
 from hcl_amr_dist.reporting.progress import StatusLine
 from hcl_amr_dist.scoring.metrics import score_pairs
-from hcl_amr_dist.storage.files import find_files, hash_input
+from hcl_amr_dist.storage.files import hash_input
 from hcl_amr_dist.storage.outputs import open_text_output
 from hcl_amr_dist.storage.paths import StoragePath
-from hcl_amr_dist.storage.reading import ReaderOptions
 from hcl_amr_dist.tracking.registry import qualify_training_input
 from hcl_amr_dist.training.inputs import compute_digest
 
@@ -39,9 +38,13 @@ def run_distillation(config: Config) -> dict[str, Any]:
     require_corpora([*data.sources, *settings.text])
     output_directory = StoragePath.from_location(config.output)
     directory = output_directory / config.name / "silver"
-    options = ReaderOptions(data.encoding, data.sentence_key, on_error=data.on_error)
-    inputs = InputFiles(find_files(settings.text), split=True, options=options)
-    input_identity, outputs = [list(map(hash_input, inputs.paths)), data.encoding, data.sentence_key], []
+    inputs = open_distillation_text(config, settings.text)
+    input_identity = [
+        list(map(hash_input, inputs.paths)),
+        data.encoding,
+        settings.column or data.sentence_key,
+    ]
+    outputs = []
     for teacher in settings.teachers:
         name = qualify_training_input(teacher, output_directory) if teacher.startswith("models:") else teacher
         model_directory = resolve_model_directory(name)

@@ -48,7 +48,7 @@ class ParseActor:
     def __call__(self, row: dict[str, Any]) -> dict[str, Any]:
         return {
             "key": row["key"],
-            "answers": predict_chunk(self._parser, json.loads(row["sentences"]), self._options),
+            "predictions": predict_chunk(self._parser, json.loads(row["sentences"]), self._options),
         }
 
 
@@ -94,7 +94,7 @@ class RayWorkerPool(ExitStack):
                 ):
                     stall_timer.cancel()
                     stall_timer = _start_stall_timer()
-                    yield from ((row["key"], row["answers"]) for row in batch.to_pylist())  # type: ignore[union-attr]
+                    yield from ((row["key"], row["predictions"]) for row in batch.to_pylist())  # type: ignore[union-attr]
             except ray.exceptions.RayError as error:
                 raise UserError(
                     f"the workers failed; the same command resumes. {summarize_error(error)}"

@@ -25,6 +25,7 @@ from hcl_amr_dist.distributed.cluster import (
     plan_worker_resources,
 )
 from hcl_amr_dist.distributed.curriculum_actor import CurriculumClient
+from hcl_amr_dist.distributed.interruption import save_checkpoints
 from hcl_amr_dist.distributed.ray_internals.train import (
     LoopbackTorchConfig,
     MinimalTorchTrainer,
@@ -82,7 +83,7 @@ def supervise_training(
                     _run_attempt(
                         _build_torch_trainer(arguments, resources, scaling_config, temporary_directory),
                         fit_future,
-                        events,
+                        arguments,
                         handle_event,
                     )
                 return
@@ -164,7 +165,7 @@ def _build_torch_trainer(
 
 
 def _run_attempt(
-    trainer: TorchTrainer, fit_future: Future[object], events: Queue, handle_event: EventHandler
+    trainer: TorchTrainer, fit_future: Future[object], arguments: WorkerArguments, handle_event: EventHandler
 ) -> None:
     """Run `fit` in a thread, so that this one handles events and Ctrl-C."""
 
@@ -176,16 +177,21 @@ def _run_attempt(
 
     fit_future.set_running_or_notify_cancel()
     Thread(target=run_fit, daemon=True).start()
+    events = arguments.events
     has_started = False
-    while not fit_future.done() or not events.empty():
-        with suppress(Empty):
-            event = events.get(timeout=1.5)  # Polling competes with the workers for CPU time.
-            if isinstance(event, TrainingAborted):
-                raise event.error
-            handle_event(event)
-            has_started = True
-        if not has_started:
-            handle_event(WaitingForWorkers())
+    try:
+        while not fit_future.done() or not events.empty():
+            with suppress(Empty):
+                event = events.get(timeout=1.5)  # Polling competes with the workers for CPU time.
+                if isinstance(event, TrainingAborted):
+                    raise event.error
+                has_started = True
+                handle_event(event)
+            if not has_started:
+                handle_event(WaitingForWorkers())
+    except KeyboardInterrupt:
+        save_checkpoints([arguments.run_directory] if has_started else [])
+        raise
     fit_future.result()
 
 

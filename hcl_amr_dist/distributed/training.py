@@ -17,7 +17,15 @@ from hcl_amr_dist.tracking.runs import TrackedRun
 from hcl_amr_dist.tracking.store import TrackingStore, retry_store_operation
 from hcl_amr_dist.training.events import Event, EventHandler
 from hcl_amr_dist.training.inputs import TrainingInputs, prepare_training_inputs
-from hcl_amr_dist.training.migrations import LEGACY_DEFAULTS_MESSAGE, find_legacy_run
+from hcl_amr_dist.training.migrations import (
+    GENERATION_FIELD,
+    KEY_GENERATIONS,
+    LEGACY_DEFAULTS_MESSAGE,
+    LegacyRun,
+    find_legacy_run,
+    get_legacy_input_settings,
+    has_legacy_runs,
+)
 from hcl_amr_dist.training.monitor import TrainingMonitor
 from hcl_amr_dist.training.run_directory import RunDirectory
 from hcl_amr_dist.training.run_logging import log_final_metrics, open_tracked_run, register_model
@@ -34,7 +42,7 @@ class TrainingResult:
     dev_smatch: float
     test_smatch: dict[str, float]
     store: str
-    qualified_uri: str  # Unlike `uri`, it needs no MLFLOW_TRACKING_URI.
+    lower_bounds: list[str]  # the scores that are not exact, as `dev` or `test.NAME`
 
 
 def train(config: Config, watch: EventHandler = lambda event: None) -> TrainingResult:
@@ -42,12 +50,10 @@ def train(config: Config, watch: EventHandler = lambda event: None) -> TrainingR
     output_directory = StoragePath.from_location(config.output).require_persistent_path("`output`")
     store = TrackingStore.from_output_directory(output_directory)
     config = config.replace_settings(run_distillation(config))
-    inputs = prepare_training_inputs(config)
-    if legacy_run := find_legacy_run(
-        config, inputs.compute_fingerprint, output_directory / config.name, inputs.inherited_settings
-    ):
+    legacy_run = _find_legacy_run(config, output_directory / config.name)
+    if legacy_run:
         logger.info(LEGACY_DEFAULTS_MESSAGE)
-        inputs = prepare_training_inputs(config.replace_settings(legacy_run.defaults))
+    inputs = prepare_training_inputs(config.replace_settings(legacy_run.defaults) if legacy_run else config)
     run_directory = RunDirectory(
         output_directory / config.name / (legacy_run.name if legacy_run else inputs.compute_fingerprint())
     )
@@ -61,13 +67,20 @@ def train(config: Config, watch: EventHandler = lambda event: None) -> TrainingR
             version_number = _train_and_register(inputs, run_directory, run, watch)
     state = run_directory.require_final_state()
     return TrainingResult(
-        store.format_short_model_uri(config.name, version_number),
+        store.format_model_uri(config.name, version_number),
         str(run_directory.model_path),
         state.best_smatch,
         state.test_smatch,
         str(store),
-        store.format_model_uri(config.name, version_number),
+        state.lower_bounds,
     )
+
+
+def _find_legacy_run(config: Config, parent_path: StoragePath) -> LegacyRun | None:
+    if not has_legacy_runs(parent_path):
+        return None
+    inputs = prepare_training_inputs(config.replace_settings(get_legacy_input_settings(config)))
+    return find_legacy_run(config, inputs.compute_fingerprint, parent_path, inputs.inherited_settings)
 
 
 def _restore_model_directory(run_directory: RunDirectory, store: TrackingStore, uri: str) -> None:
@@ -128,7 +141,8 @@ def _open_mlflow_run(
             f"the content of {name}": digest for name, digest in inputs.hashes.items()
         }
         _report_unfinished_runs(output_directory / inputs.config.name, identity)
-        run_directory.write_record("run.json", record := {"key": uuid.uuid4().hex, "identity": identity})
+        record = {"key": uuid.uuid4().hex, "identity": identity, GENERATION_FIELD: len(KEY_GENERATIONS)}
+        run_directory.write_record("run.json", record)
     return open_tracked_run(inputs, run_directory, store, record["key"])
 
 

@@ -23,14 +23,16 @@ from hcl_amr_dist.distributed.cluster import (
     plan_worker_resources,
     release_placement_group,
 )
+from hcl_amr_dist.distributed.interruption import save_checkpoints
 from hcl_amr_dist.distributed.supervisor import summarize_error
 from hcl_amr_dist.distributed.tune_trial import DevEvaluated, TrialActor, TrialEnded, TrialEvent, TrialSpec
 from hcl_amr_dist.errors import UserError
 from hcl_amr_dist.reporting.progress import StatusLine
+from hcl_amr_dist.reporting.scores import format_smatch
 from hcl_amr_dist.sweep import Sweep
 from hcl_amr_dist.sweep.results import Trial, TrialStatus
 from hcl_amr_dist.tracking.store import StoreError
-from hcl_amr_dist.training.events import MetricsReported
+from hcl_amr_dist.training.events import DEV_BOUND_METRIC, MetricsReported
 from hcl_amr_dist.training.inputs import TrainingInputs
 from hcl_amr_dist.training.monitor import TrainingMonitor
 from hcl_amr_dist.training.run_directory import MetricRecord
@@ -80,6 +82,12 @@ def run_trials(
                 storage_path=tune_directory,
                 verbose=0,
             )
+        except KeyboardInterrupt:
+            started_trials = [
+                active.trial for active in searcher.active_trials.values() if active.metric_records
+            ]
+            save_checkpoints(list(map(sweep_state.get_trial_directory, started_trials)))
+            raise
         except tune.TuneError as error:  # Tune wraps the exceptions of callbacks.
             if isinstance(error.__context__, UserError | OSError):
                 raise error.__context__ from None
@@ -206,8 +214,12 @@ class _SweepSearcher(Searcher):
         if status == "finished":
             final_state = run_directory.require_final_state()
             trial.dev_smatch, trial.test_smatch = final_state.best_smatch, final_state.test_smatch
+            trial.lower_bounds = final_state.lower_bounds
         elif status == "stopped":
             trial.dev_smatch = max(smatch for _, smatch in trial.dev_history)
+            trial.lower_bounds = (
+                ["dev"] if any(DEV_BOUND_METRIC in metrics for _, metrics in metric_records) else []
+            )
         trial.status, trial.error_message = status, error_message
         trial.total_seconds = time.monotonic() - active_trial.start_time
         trial.training_seconds = sum(metrics.get("seconds", 0) for _, metrics in metric_records)
@@ -215,7 +227,8 @@ class _SweepSearcher(Searcher):
         self._sweep_state.prune_artifacts(trial)
         with suppress(StoreError):  # The end of the sweep retries this.
             self._trial_logger.end_run(trial)
-        outcome = error_message if trial.dev_smatch is None else f"dev Smatch {100 * trial.dev_smatch:.1f}"
+        dev_smatch = format_smatch(trial.dev_smatch, "dev" in trial.lower_bounds)
+        outcome = f"dev Smatch {dev_smatch}" if dev_smatch else error_message
         logger.info("Trial %s %s: %s", trial.name, status, outcome)
 
 

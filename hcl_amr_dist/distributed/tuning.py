@@ -22,7 +22,13 @@ from hcl_amr_dist.training.inputs import (
     get_corpus_weights,
     prepare_training_inputs,
 )
-from hcl_amr_dist.training.migrations import LEGACY_DEFAULTS_MESSAGE, find_legacy_run
+from hcl_amr_dist.training.migrations import (
+    LEGACY_DEFAULTS_MESSAGE,
+    LegacyRun,
+    find_legacy_run,
+    get_legacy_input_settings,
+    has_legacy_runs,
+)
 from hcl_amr_dist.training.run_directory import RunDirectory
 from hcl_amr_dist.training.run_logging import register_model
 from hcl_amr_dist.training.sweep_comparison import write_test_comparison
@@ -42,7 +48,6 @@ class SweepResult:
     uri: str
     results_directory: str
     point_results: list[PointResult]
-    qualified_uri: str  # Unlike `uri`, it needs no MLFLOW_TRACKING_URI.
 
 
 def tune(sweep: Sweep) -> SweepResult:
@@ -51,15 +56,15 @@ def tune(sweep: Sweep) -> SweepResult:
     output_directory = StoragePath.from_location(config.output).require_persistent_path("`output`")
     store = TrackingStore.from_output_directory(output_directory)
     sweep = sweep.replace_settings(run_distillation(config))
-    config, inputs_by_key = sweep.base_config, _prepare_sweep_inputs(sweep)
-    compute_name = partial(_compute_directory_name, sweep, inputs_by_key)
-    inherited = _merge_inherited_settings(inputs_by_key)
-    if legacy_run := find_legacy_run(config, compute_name, output_directory / config.name, inherited):
+    legacy_run = _find_legacy_sweep(sweep, output_directory / config.name)
+    if legacy_run:
         logger.info(LEGACY_DEFAULTS_MESSAGE)
-    elif inherited and "model.pretrained" not in inherited:
-        raise UserError(f"the sweep has several starting models, so it must set {', '.join(inherited)}")
-    sweep = sweep.replace_settings(legacy_run.defaults if legacy_run else inherited)
-    if sweep.base_config is not config:
+        sweep = sweep.replace_settings(legacy_run.defaults)
+    inputs_by_key = _prepare_sweep_inputs(sweep)
+    if not legacy_run and (inherited := _merge_inherited_settings(inputs_by_key)):
+        if "model.pretrained" not in inherited:
+            raise UserError(f"the sweep has several starting models, so it must set {', '.join(inherited)}")
+        sweep = sweep.replace_settings(inherited)
         inputs_by_key = _prepare_sweep_inputs(sweep)
     directory_name = (
         legacy_run.name
@@ -79,11 +84,19 @@ def tune(sweep: Sweep) -> SweepResult:
             "the same command registers the best model",
         )
     return SweepResult(
-        uri=store.format_short_model_uri(config.name, version_number),
-        qualified_uri=store.format_model_uri(config.name, version_number),
+        uri=store.format_model_uri(config.name, version_number),
         results_directory=str(directory.path / "results"),
         point_results=rank_points(sweep_state.point_results),
     )
+
+
+def _find_legacy_sweep(sweep: Sweep, parent_path: StoragePath) -> LegacyRun | None:
+    if not has_legacy_runs(parent_path):
+        return None
+    config = sweep.base_config
+    inputs_by_key = _prepare_sweep_inputs(sweep.replace_settings(get_legacy_input_settings(config)))
+    compute_name = partial(_compute_directory_name, sweep, inputs_by_key)
+    return find_legacy_run(config, compute_name, parent_path, _merge_inherited_settings(inputs_by_key))
 
 
 def _prepare_sweep_inputs(sweep: Sweep) -> dict[str, TrainingInputs]:

@@ -7,14 +7,15 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from hcl_amr_dist.amr.graph import Graph
 from hcl_amr_dist.scoring.counts import MatchCounts
 from hcl_amr_dist.scoring.matching import Match, find_best_matches
-from hcl_amr_dist.scoring.triples import INSTANCE_ROLE, Triples
+from hcl_amr_dist.scoring.triples import INSTANCE_ROLE, TOP_ROLE, Edge, Label, Triples
 
 type _Branch = tuple[str, str, str]  # source, role without its colon, target
+type _BranchKind = Literal["attribute", "edge", "forward edge"]
 
 _TOP_ROLE = "TOP"
 _ROLE_PATTERN = re.compile(r":[a-zA-Z0-9-]*")
@@ -67,37 +68,49 @@ def _deinvert(branch: _Branch) -> _Branch:
 def _read_graph(graph: Graph | None, masks_roles: bool = False, masks_senses: bool = False) -> _ScriptGraph:
     if graph is None:
         return _ScriptGraph({}, [], [])
-
-    def convert_atom(atom: str) -> str:
-        atom = _ROLE_PATTERN.sub(":label", atom) if masks_roles else atom
-        return f"{atom[1:-1]}_" if atom.startswith('"') else atom
-
     concepts = {
-        variable: convert_atom(node.concept).replace(" ", "") for variable, node in graph.nodes.items()
+        variable: _convert_atom(node.concept, masks_roles).replace(" ", "")
+        for variable, node in graph.nodes.items()
     }
     if masks_senses:
         concepts = {variable: _SENSE_PATTERN.sub(r"\1-01", concept) for variable, concept in concepts.items()}
-    attributes, edges, forward_edges, defined = [], [], list[_Branch](), {graph.top}
-    for variable, index, is_definition in _iterate_in_text_order(graph):
-        role, target = graph.nodes[variable].branches[index]
-        branch = variable, "label" if masks_roles else role[1:], convert_atom(target).split()[0]
-        is_last = index == len(graph.nodes[variable].branches) - 1
-        if is_definition or (is_last and branch[1].endswith("-of")):  # Only these are deinverted.
-            edges += [_deinvert(branch)] if target in concepts else []
-            defined.update([target] if is_definition else [])
-        elif target in concepts:
-            (edges if target in defined else forward_edges).append(branch)
-        else:
-            attributes.append(branch)
-    attributes.append((graph.top, _TOP_ROLE, concepts[graph.top]))
+    branches_by_kind: dict[_BranchKind, list[_Branch]] = {"attribute": [], "edge": [], "forward edge": []}
+    for _, kind, branch in _read_branches(graph, masks_roles):
+        branches_by_kind[kind].append(branch)
+    attributes = [*branches_by_kind["attribute"], (graph.top, _TOP_ROLE, concepts[graph.top])]
+    edges = branches_by_kind["edge"] + branches_by_kind["forward edge"]
     order = {variable: index for index, variable in enumerate(concepts)}
     return _ScriptGraph(
-        concepts,
-        *(
-            sorted(branches, key=lambda branch: order[branch[0]])
-            for branches in (attributes, edges + forward_edges)
-        ),
+        concepts, *(sorted(branches, key=lambda branch: order[branch[0]]) for branches in (attributes, edges))
     )
+
+
+def _convert_atom(atom: str, masks_roles: bool) -> str:
+    atom = _ROLE_PATTERN.sub(":label", atom) if masks_roles else atom
+    return f"{atom[1:-1]}_" if atom.startswith('"') else atom
+
+
+def _read_branches(graph: Graph, masks_roles: bool) -> Iterator[tuple[_Branch, _BranchKind, _Branch]]:
+    """Yield each branch that the script reads: as it is written, its kind, and as the script reads it."""
+    defined = {graph.top}
+    for variable, index, is_definition in _iterate_in_text_order(graph):
+        role, target = graph.nodes[variable].branches[index]
+        written = (variable, role, target)
+        branch = (
+            variable,
+            "label" if masks_roles else role[1:],
+            _convert_atom(target, masks_roles).split()[0],
+        )
+        is_last = index == len(graph.nodes[variable].branches) - 1
+        if is_definition:
+            defined.add(target)
+        if is_definition or (is_last and branch[1].endswith("-of")):  # Only these are deinverted.
+            if target in graph.nodes:
+                yield written, "edge", _deinvert(branch)
+        elif target in graph.nodes:
+            yield written, "edge" if target in defined else "forward edge", branch
+        else:
+            yield written, "attribute", branch
 
 
 def _iterate_in_text_order(graph: Graph) -> Iterator[tuple[str, int, bool]]:
@@ -167,21 +180,46 @@ def _match_pairs(pairs: Sequence[tuple[_ScriptGraph, ...]], timeout_seconds: flo
     ]
 
 
-def _convert_to_triples(graph: _ScriptGraph) -> Triples:
-    def normalize(text: str) -> str:
-        return text.lower().rstrip("_")
+def locate_triples(graph: Graph) -> dict[tuple[str, str, str], Label | Edge]:
+    """Like `triples.locate_triples`, with the triples that the script reads."""
+    indices = {variable: index for index, variable in enumerate(graph.nodes)}
+    concepts = _read_graph(graph).concepts
+    located: dict[tuple[str, str, str], Label | Edge] = {
+        (variable, INSTANCE_ROLE, ""): (indices[variable], INSTANCE_ROLE, _normalize(concept))
+        for variable, concept in concepts.items()
+    }
+    located[graph.top, TOP_ROLE, ""] = _convert_attribute(
+        (graph.top, _TOP_ROLE, concepts[graph.top]), indices
+    )
+    for written, kind, branch in _read_branches(graph, masks_roles=False):
+        located[written] = (
+            _convert_attribute(branch, indices) if kind == "attribute" else _convert_edge(branch, indices)
+        )
+    return located
 
+
+def _convert_to_triples(graph: _ScriptGraph) -> Triples:
     indices = {variable: index for index, variable in enumerate(graph.concepts)}
     labels = [
-        (indices[variable], INSTANCE_ROLE, normalize(concept)) for variable, concept in graph.concepts.items()
+        (indices[variable], INSTANCE_ROLE, _normalize(concept))
+        for variable, concept in graph.concepts.items()
     ]
-    labels += [
-        (indices[source], f":{normalize(role)}", normalize(value)) for source, role, value in graph.attributes
-    ]
-    edges = [
-        (indices[source], f":{normalize(role)}", indices[target]) for source, role, target in graph.edges
-    ]
-    return Triples(len(indices), labels, edges)
+    labels += [_convert_attribute(branch, indices) for branch in graph.attributes]
+    return Triples(len(indices), labels, [_convert_edge(branch, indices) for branch in graph.edges])
+
+
+def _normalize(text: str) -> str:
+    return text.lower().rstrip("_")
+
+
+def _convert_attribute(branch: _Branch, indices: dict[str, int]) -> Label:
+    source, role, value = branch
+    return indices[source], f":{_normalize(role)}", _normalize(value)
+
+
+def _convert_edge(branch: _Branch, indices: dict[str, int]) -> Edge:
+    source, role, target = branch
+    return indices[source], f":{_normalize(role)}", indices[target]
 
 
 def _expand_duplicates(graph: Triples, other: Triples, is_predicted: bool) -> Triples:

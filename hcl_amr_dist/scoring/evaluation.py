@@ -110,7 +110,7 @@ def _get_system_name(corpus: CorpusInput, default_name: str) -> str:
 
 def _score_pairs(entry_pairs: Sequence[tuple[Entry, Entry]], options: ScoringOptions) -> list[ScoredPair]:
     if options.ignore_wiki:
-        entry_pairs = [(_remove_wiki(gold), _remove_wiki(predicted)) for gold, predicted in entry_pairs]
+        entry_pairs = [(gold.remove_wiki(), predicted.remove_wiki()) for gold, predicted in entry_pairs]
     graph_pairs = [(gold.graph, predicted.graph) for gold, predicted in entry_pairs]
     score_graph_pairs = SCORERS[options.convention]
     matches, counts_by_metric = score_graph_pairs(graph_pairs, options.fine_grained, options.time_limit)
@@ -129,10 +129,6 @@ def _score_pairs(entry_pairs: Sequence[tuple[Entry, Entry]], options: ScoringOpt
     return scored_pairs
 
 
-def _remove_wiki(entry: Entry) -> Entry:
-    return replace(entry, graph=entry.graph and entry.graph.remove_wiki())
-
-
 def _aggregate_scores(name: str, pairs: list[ScoredPair], paired_by: str, options: ScoringOptions) -> Scores:
     totals = {metric: _sum_counts(pairs, metric) for metric in pairs[0].counts}
     inexact_titles = [METRIC_TITLES[metric] for metric, counts in totals.items() if not counts.exact]
@@ -145,7 +141,15 @@ def _aggregate_scores(name: str, pairs: list[ScoredPair], paired_by: str, option
         )
     f1_samples = bootstrap_f1([pair.smatch for pair in pairs], options.resamples, options.seed)
     signature = options.format_signature(is_exact=not inexact_titles)
-    return Scores(name, totals, compute_confidence_interval(f1_samples), signature, paired_by, pairs)
+    return Scores(
+        name,
+        totals,
+        compute_confidence_interval(f1_samples),
+        signature,
+        paired_by,
+        pairs,
+        convention=options.convention,
+    )
 
 
 def _sum_counts(pairs: list[ScoredPair], metric: str) -> MatchCounts:

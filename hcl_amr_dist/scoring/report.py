@@ -9,6 +9,8 @@ import matplotlib
 from matplotlib.figure import Figure
 
 from hcl_amr_dist.amr.graph import Graph
+from hcl_amr_dist.choices import Convention
+from hcl_amr_dist.scoring import amr_evaluation
 from hcl_amr_dist.scoring.results import BREAKDOWN_DIMENSIONS, Comparison, ScoredPair, Scores
 from hcl_amr_dist.scoring.tables import (
     build_breakdown_table,
@@ -17,18 +19,11 @@ from hcl_amr_dist.scoring.tables import (
     format_system_titles,
 )
 from hcl_amr_dist.scoring.triples import (
-    INSTANCE_ROLE,
-    TOP_ROLE,
-    extract_triples,
-    intersect_triples,
     invert_mapping,
-    normalize_attribute,
-    normalize_edge,
+    locate_triples,
 )
 from hcl_amr_dist.storage.outputs import open_text_output
 from hcl_amr_dist.visualization.rendering import (
-    CONCEPT_ELEMENT,
-    TOP_ELEMENT,
     GraphElement,
     describe_size_limit,
     draw_graph,
@@ -79,26 +74,18 @@ def write_report(results: Scores | Comparison, path: str | os.PathLike[str]) -> 
         file.write(page)
 
 
-def find_unmatched_elements(graph: Graph, other_graph: Graph, mapping: list[int]) -> set[GraphElement]:
-    """Return the elements of `graph` that have no match in `other_graph` under the variable `mapping`."""
-    shared_triples = intersect_triples(extract_triples(graph), extract_triples(other_graph), mapping)
-    matched_triples = {*shared_triples.labels, *shared_triples.edges}
-    matched_concepts = {index for index, role, _ in shared_triples.labels if role == INSTANCE_ROLE}
-    indices = {variable: index for index, variable in enumerate(graph.nodes)}
-    elements: set[GraphElement] = set()
-    if (indices[graph.top], TOP_ROLE, "") not in matched_triples:
-        elements.add((graph.top, TOP_ELEMENT, ""))
-    for source, (variable, node) in enumerate(graph.nodes.items()):
-        if source not in matched_concepts:
-            elements.add((variable, CONCEPT_ELEMENT, ""))
-        for role, target in node.branches:
-            if target in indices:
-                is_matched = normalize_edge(source, role, indices[target]) in matched_triples
-            else:
-                is_matched = normalize_attribute(source, role, target) in matched_triples
-            if not is_matched:
-                elements.add((variable, role, target))
-    return elements
+def find_unmatched_elements(
+    graph: Graph, other_graph: Graph, mapping: list[int], convention: Convention = "default"
+) -> set[GraphElement]:
+    """Return the elements of `graph` whose triple has no match in `other_graph` under `mapping`."""
+    locate = amr_evaluation.locate_triples if convention == "amr-evaluation" else locate_triples
+    other_triples = set(locate(other_graph).values())
+    return {
+        element
+        for element, (source, role, target) in locate(graph).items()
+        if (mapping[source], role, mapping[target] if isinstance(target, int) else target)
+        not in other_triples
+    }
 
 
 def _plot_breakdown(comparison: Comparison, dimension_name: str) -> str:
@@ -131,15 +118,15 @@ def _truncate_title(title: str) -> str:
 def _build_worst_pair_diffs(system: Scores) -> list[_PairDiff]:
     incorrect_pairs = [pair for pair in system.pairs if pair.predicted.graph and pair.smatch.f1 < 1]
     incorrect_pairs.sort(key=lambda pair: (pair.smatch.f1, -pair.smatch.gold))
-    return [_build_pair_diff(pair) for pair in incorrect_pairs[:_WORST_PAIR_COUNT]]
+    return [_build_pair_diff(pair, system.convention) for pair in incorrect_pairs[:_WORST_PAIR_COUNT]]
 
 
-def _build_pair_diff(pair: ScoredPair) -> _PairDiff:
+def _build_pair_diff(pair: ScoredPair, convention: Convention) -> _PairDiff:
     gold, predicted = pair.gold.graph, pair.predicted.graph
     assert gold is not None and predicted is not None
     inverse_mapping = invert_mapping(pair.mapping, len(predicted.nodes))
-    false_negatives = find_unmatched_elements(gold, predicted, pair.mapping)
-    false_positives = find_unmatched_elements(predicted, gold, inverse_mapping)
+    false_negatives = find_unmatched_elements(gold, predicted, pair.mapping, convention)
+    false_positives = find_unmatched_elements(predicted, gold, inverse_mapping, convention)
     return _PairDiff(
         pair=pair,
         formatted_f1=format_f1(pair.smatch),

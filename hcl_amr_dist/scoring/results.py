@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from hcl_amr_dist.amr.corpus import Entry
 from hcl_amr_dist.amr.graph import Graph
+from hcl_amr_dist.choices import Convention
 from hcl_amr_dist.errors import InputFileError
 from hcl_amr_dist.scoring.counts import MatchCounts
 from hcl_amr_dist.storage.reading import ErrorSummary
@@ -66,6 +67,7 @@ class Scores:
     paired_by: str
     pairs: list[ScoredPair] = field(repr=False)
     skipped: list[InputFileError] = field(default_factory=list)  # The errors of invalid entries.
+    convention: Convention = "default"
 
     def __getitem__(self, metric: str) -> MatchCounts:
         return self.counts[metric]

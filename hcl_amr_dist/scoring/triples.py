@@ -62,6 +62,23 @@ def extract_triples(graph: Graph | None) -> Triples:
     return Triples(len(indices), list(dict.fromkeys(labels)), list(dict.fromkeys(edges)))
 
 
+def locate_triples(graph: Graph) -> dict[tuple[str, str, str], Label | Edge]:
+    """Return the triple of each branch as it is written, of `(variable, "instance", "")` and of the top."""
+    indices = {variable: index for index, variable in enumerate(graph.nodes)}
+    located: dict[tuple[str, str, str], Label | Edge] = {
+        (graph.top, TOP_ROLE, ""): (indices[graph.top], TOP_ROLE, "")
+    }
+    for source, (variable, node) in enumerate(graph.nodes.items()):
+        located[variable, INSTANCE_ROLE, ""] = (source, INSTANCE_ROLE, _normalize_atom(node.concept))
+        for role, target in node.branches:
+            located[variable, role, target] = (
+                normalize_edge(source, role, indices[target])
+                if target in indices
+                else normalize_attribute(source, role, target)
+            )
+    return located
+
+
 def normalize_edge(source: int, role: str, target: int) -> Edge:
     role, is_inverted = _normalize_role(role)
     return (target, role, source) if is_inverted else (source, role, target)

@@ -15,7 +15,7 @@ from matplotlib.ticker import MaxNLocator
 
 from hcl_amr_dist.sweep.results import PointResult, Trial, collect_trials, find_best_trial
 from hcl_amr_dist.sweep.schema import Range
-from hcl_amr_dist.sweep.space import Sweep
+from hcl_amr_dist.sweep.space import Sweep, has_effect
 
 _FINISHED_COLOR, _STOPPED_COLOR, _BEST_COLOR = "#2563eb", "#6b7280", "#d97706"
 _STYLE_BY_LABEL: dict[str, dict[str, Any]] = {
@@ -55,6 +55,7 @@ def _plot_scores_by_setting(
     panel: Axes, sweep: Sweep, point_results: Sequence[PointResult], key: str
 ) -> None:
     axis, best_trial = sweep.axes[key], find_best_trial(point_results)
+    point_results = [result for result in point_results if has_effect(key, result.settings[key])]
     for result in point_results:
         for trial in result.trials:
             if trial.dev_smatch is not None:

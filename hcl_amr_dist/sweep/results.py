@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from statistics import fmean, stdev
 from typing import Any, Literal, Self
 
-from hcl_amr_dist.sweep.space import Point
+from hcl_amr_dist.reporting.scores import mark_bound
+from hcl_amr_dist.sweep.space import Point, has_effect
 
 type TrialStatus = Literal["open", "finished", "stopped", "diverged", "failed"]
 
@@ -39,13 +40,16 @@ class Trial:
     total_seconds: float = 0.0
     training_seconds: float = 0.0
     is_logged: bool = False  # Its MLflow run is complete.
+    lower_bounds: list[str] = field(default_factory=list)  # inexact scores, as `dev` or `test.NAME`
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> Self:
-        return cls(**{name: record[key] for name, key in _STORED_KEY_BY_FIELD.items()})
+        fields = {name: record[key] for name, key in _STORED_KEY_BY_FIELD.items()}
+        return cls(**fields, lower_bounds=record.get("lower_bounds", []))
 
     def to_record(self) -> dict[str, Any]:
-        return {key: getattr(self, name) for name, key in _STORED_KEY_BY_FIELD.items()}
+        record = {key: getattr(self, name) for name, key in _STORED_KEY_BY_FIELD.items()}
+        return record | ({"lower_bounds": self.lower_bounds} if self.lower_bounds else {})
 
     @property
     def name(self) -> str:
@@ -146,13 +150,19 @@ def build_results_table(point_results: Sequence[PointResult]) -> tuple[list[str]
     header = ["point", *point_results[0].settings, "status", "dev", *(f"test {name}" for name in test_names)]
     rows = []
     for result in rank_points(point_results):
-        score_columns = [result.dev_scores, *map(result.get_test_scores, test_names)]
+        scores_by_set = {"dev": result.dev_scores} | {
+            f"test.{name}": result.get_test_scores(name) for name in test_names
+        }
+        lower_bounds = {name for trial in result.trials for name in trial.lower_bounds}
         rows.append(
             [
                 str(result.number),
-                *map(str, result.settings.values()),
+                *(str(value) if has_effect(key, value) else "" for key, value in result.settings.items()),
                 result.format_status(),
-                *map(format_mean_and_deviation, score_columns),
+                *(
+                    mark_bound(format_mean_and_deviation(scores), name in lower_bounds)
+                    for name, scores in scores_by_set.items()
+                ),
             ]
         )
     return header, rows

@@ -1,7 +1,6 @@
 """Grid, random and TPE search. The next point is a pure function of the sweep and the previous points."""
 
 from collections.abc import Sequence
-from itertools import islice
 
 import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
@@ -14,15 +13,19 @@ _MAX_SAMPLING_ATTEMPTS = 2000
 
 
 def suggest_point(sweep: Sweep, observations: Sequence[tuple[Point, float | None]]) -> Point | None:
-    """Return a point that is not in `observations`, or None if the search is exhausted.
+    """Return a point that is equivalent to none in `observations`, or None if the search is exhausted.
 
     `observations` pairs each previous point with its objective value. The value is None for a
     running point, whose neighbourhood TPE avoids.
     """
-    if len(observations) >= sweep.point_count:
+    previous_points = [point for point, _ in observations]
+    if not sweep.count_remaining_points(previous_points):
         return None
+    identities = set(map(sweep.identify_point, previous_points))
     if sweep.sweep_config.search == "grid":
-        return next(islice(sweep.iterate_boundary_points(), len(observations), None))
+        return next(
+            point for identity, point in sweep.grid_point_by_identity.items() if identity not in identities
+        )
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     distributions = {key: _build_distribution(sweep, key) for key in sweep.axes}
     seed = (sweep.base_config.training.seed * 100_003 + len(observations)) % (1 << 32)
@@ -37,7 +40,7 @@ def suggest_point(sweep: Sweep, observations: Sequence[tuple[Point, float | None
     for _ in range(_MAX_SAMPLING_ATTEMPTS):
         sample = study.ask(distributions).params
         point = {key: _round_sample(value, distributions[key]) for key, value in sample.items()}
-        if all(point != previous_point for previous_point, _ in observations):
+        if sweep.identify_point(point) not in identities:
             return point
         study.sampler = random_sampler
     return None

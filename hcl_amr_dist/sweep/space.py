@@ -21,6 +21,12 @@ type Axis = list[Any] | Range
 type Point = dict[str, int | float]
 """Maps each axis name to a number in its range, or to an index into its list of values."""
 
+# A key has no effect where its switch is 0.
+_SWITCH_BY_KEY = {
+    "model.gat_heads": "model.fused_heads",
+    "model.history": "model.fused_heads",
+    "loss.future": "loss.future_weight",
+}
 _PREPROCESSING_KEYS = ("data.", "model.min_frame_count")
 
 
@@ -52,13 +58,27 @@ class Sweep:
 
     @property
     def point_count(self) -> int:
-        """The maximum number of points to evaluate."""
+        """An upper bound on the number of points to evaluate."""
         grid_size = math.prod(
             len(axis) if isinstance(axis, list) else math.inf for axis in self.axes.values()
         )
         if self.sweep_config.search == "grid":
             return int(grid_size)
         return int(min(grid_size, self.sweep_config.samples))
+
+    @cached_property
+    def grid_point_by_identity(self) -> dict[str, Point]:
+        """The grid in order, with only the first of the points that have one identity."""
+        points: dict[str, Point] = {}
+        for point in self.iterate_boundary_points():
+            points.setdefault(self.identify_point(point), point)
+        return points
+
+    def count_remaining_points(self, points: Sequence[Point]) -> int:
+        """Return an upper bound on the number of points that follow `points`."""
+        if self.sweep_config.search == "grid":
+            return len(self.grid_point_by_identity.keys() - map(self.identify_point, points))
+        return max(0, self.point_count - len(points))
 
     @property
     def uses_early_stopping(self) -> bool:
@@ -75,7 +95,7 @@ class Sweep:
         return replace(self, settings=settings) if values else self
 
     def is_integer_key(self, key: str) -> bool:
-        return not isinstance(self.base_config.to_dotted_dict().get(key), float)
+        return not isinstance(self._base_settings.get(key), float)
 
     def get_point_settings(self, point: Point) -> dict[str, Any]:
         """Return the value of each axis at `point`."""
@@ -84,9 +104,27 @@ class Sweep:
             for key, axis in self.axes.items()
         }
 
+    def get_effective_settings(self, point: Point) -> dict[str, Any]:
+        """Like `get_point_settings`, with None for a setting of a part that is disabled at `point`."""
+        point_settings = self.get_point_settings(point)
+        variant_settings = self.sweep_config.variants.get(point_settings.get(VARIANT_AXIS, ""), {})
+        settings = self._base_settings | variant_settings | point_settings
+        return {
+            key: None if key in _SWITCH_BY_KEY and not float(settings[_SWITCH_BY_KEY[key]]) else value
+            for key, value in point_settings.items()
+        }
+
+    def identify_point(self, point: Point) -> str:
+        """Return a key that is equal for points that differ only in settings without effect."""
+        return repr(self.get_effective_settings(point))
+
+    @cached_property
+    def _base_settings(self) -> dict[str, Any]:
+        return self.base_config.to_dotted_dict()
+
     def format_point(self, point: Point) -> str:
-        settings = self.get_point_settings(point)
-        return " ".join(value if key == VARIANT_AXIS else f"{key}={value}" for key, value in settings.items())
+        settings = self.get_effective_settings(point)
+        return _format_settings({key: value for key, value in settings.items() if has_effect(key, value)})
 
     def build_config(self, point: Point, seed: int | None = None) -> Config:
         """Return the training config at `point`. `seed`, if given, overrides `training.seed`."""
@@ -96,7 +134,7 @@ class Sweep:
         if seed is not None:
             overrides["training.seed"] = seed
         settings = self.replace_settings(overrides).settings
-        return build_config(settings, f"{self.origin}, at {self.format_point(point)}")
+        return build_config(settings, f"{self.origin}, at {_format_settings(self.get_point_settings(point))}")
 
     def iterate_boundary_points(self) -> Iterator[Point]:
         """Yield every combination of list values and range bounds, or a sample of `MAX_TRIALS` of them."""
@@ -123,6 +161,15 @@ class Sweep:
                 location, None, "expected a list of values, since corpora are prepared before the first trial"
             )
         return validate_settings(Range, values, location)
+
+
+def has_effect(key: str, value: Any) -> bool:
+    """Return whether this item of `Sweep.get_effective_settings` affects its point."""
+    return value is not None or key not in _SWITCH_BY_KEY
+
+
+def _format_settings(settings: Mapping[str, Any]) -> str:
+    return " ".join(value if key == VARIANT_AXIS else f"{key}={value}" for key, value in settings.items())
 
 
 def _get_boundary_coordinates(axis: Axis) -> Sequence[int | float]:

@@ -14,13 +14,14 @@ from mlflow.exceptions import MlflowException
 
 from hcl_amr_dist.config.schema import INPUT_KEYS, PLACEMENT_KEYS
 from hcl_amr_dist.errors import UserError
+from hcl_amr_dist.reporting.scores import format_smatch
 from hcl_amr_dist.reporting.tables import escape_markdown
 from hcl_amr_dist.tracking.registry import (
     CHAMPION_ALIAS,
     describe_registry,
     get_model_version,
 )
-from hcl_amr_dist.tracking.runs import PROVENANCE_TAG_PREFIX
+from hcl_amr_dist.tracking.runs import LOWER_BOUND_TAG_PREFIX, PROVENANCE_TAG_PREFIX
 from hcl_amr_dist.tracking.store import TrackingStore
 
 _PAGE_SIZE = 1000
@@ -39,6 +40,7 @@ class RegisteredVersion:
     created_at: str  # ISO 8601
     dev_smatch: float | None
     test_smatch: dict[str, float]
+    lower_bounds: list[str]  # inexact scores, as `dev` or `test.NAME`
     settings: dict[str, str]
     input_hashes: dict[str, str]
     package_versions: dict[str, str]
@@ -49,6 +51,13 @@ class RegisteredVersion:
     @property
     def uri(self) -> str:
         return self.store.format_model_uri(self.name, self.number)
+
+    def format_scores(self) -> dict[str, str]:
+        """Return each score as text, by `dev` or `test.NAME`."""
+        scores = {"dev": self.dev_smatch} | {
+            f"test.{name}": smatch for name, smatch in self.test_smatch.items()
+        }
+        return {name: format_smatch(smatch, name in self.lower_bounds) for name, smatch in scores.items()}
 
     def format_setting(self, key: str) -> str:
         """Return the value of `key`, with any input path truncated to its last two components."""
@@ -67,6 +76,7 @@ class RegisteredVersion:
             "created": self.created_at,
             "dev_smatch": self.dev_smatch,
             "test_smatch": self.test_smatch,
+            "lower_bounds": self.lower_bounds,
             "settings": self.settings,
             "sha256": self.input_hashes,
             "packages": self.package_versions,
@@ -109,19 +119,20 @@ def set_version_alias(version: RegisteredVersion, alias: str = CHAMPION_ALIAS) -
     return str(previous_number) if previous_number else None
 
 
-def log_test_smatch(version: RegisteredVersion, test_name: str, smatch: float) -> None:
+def log_test_smatch(version: RegisteredVersion, test_name: str, smatch: float, is_lower_bound: bool) -> None:
+    bound_tag = (f"{LOWER_BOUND_TAG_PREFIX}test.{test_name}", "true" if is_lower_bound else "false")
     with version.store.open_client() as client:
+        client.set_model_version_tag(version.name, str(version.number), *bound_tag)
         client.set_model_version_tag(
             version.name, str(version.number), f"test_smatch.{test_name}", str(smatch)
         )
         if version.run_id:
             client.log_metric(version.run_id, f"test_smatch.{test_name}", smatch)
+            client.set_tag(version.run_id, *bound_tag)
 
 
 def render_model_card(version: RegisteredVersion) -> str:
     """Render the Markdown model card. It is meant for sharing, so it omits the store and full paths."""
-    smatch_by_set = {"dev": version.dev_smatch}
-    smatch_by_set |= {f"test.{name}": smatch for name, smatch in version.test_smatch.items()}
     template = jinja2.Template(
         files("hcl_amr_dist.tracking").joinpath("model_card.md.jinja").read_text(encoding="utf-8"),
         finalize=escape_markdown,  # It escapes every interpolated value.
@@ -130,7 +141,7 @@ def render_model_card(version: RegisteredVersion) -> str:
         keep_trailing_newline=True,
     )
     setting_keys = [key for key in version.settings if not key.startswith(_KEYS_OMITTED_FROM_CARD)]
-    return str(template.render(version=version, smatch_by_set=smatch_by_set, setting_keys=setting_keys))
+    return str(template.render(version=version, setting_keys=setting_keys))
 
 
 def _iterate_versions(client: MlflowClient) -> Iterator[ModelVersion]:
@@ -161,6 +172,11 @@ def _load_version(
         created_at=datetime.fromtimestamp(version.creation_timestamp // 1000, UTC).isoformat(),
         dev_smatch=float(version.tags["dev_smatch"]) if "dev_smatch" in version.tags else None,
         test_smatch={name: float(score) for name, score in test_scores.items()},
+        lower_bounds=[
+            name
+            for name, value in _select_by_prefix(version.tags, LOWER_BOUND_TAG_PREFIX).items()
+            if value == "true"
+        ],
         settings=dict(sorted(parameters.items())),
         input_hashes=_select_by_prefix(run_tags, "sha256."),
         package_versions=_select_by_prefix(run_tags, "version."),

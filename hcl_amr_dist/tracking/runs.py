@@ -19,6 +19,7 @@ logger = logging.getLogger(__name__)
 
 RUN_NAME_TAG, PARENT_RUN_TAG = "mlflow.runName", "mlflow.parentRunId"
 PROVENANCE_TAG_PREFIX = "provenance."
+LOWER_BOUND_TAG_PREFIX = "is_lower_bound."  # followed by `dev` or `test.NAME`
 FLUSH_INTERVAL_SECONDS = 2.0
 _RUN_KEY_TAG = "hcl_amr.run"
 # Selects the UI's model training view instead of its default GenAI view.

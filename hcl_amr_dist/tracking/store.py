@@ -87,12 +87,6 @@ class TrackingStore:
         """Return a version's URI, which names this store unless lookups use it by default."""
         return self.qualify_model_uri(f"models:/{name}/{version_number}")
 
-    def format_short_model_uri(self, name: str, version_number: object) -> str:
-        """Like `format_model_uri`, but name this store only if another one exists at the default path."""
-        default_path = TrackingStore(_get_default_uri()).database_path
-        uri = f"models:/{name}/{version_number}"
-        return self.qualify_model_uri(uri) if default_path and default_path.exists() else uri
-
     def qualify_model_uri(self, uri: str) -> str:
         is_default = self.uri == _get_default_uri() or not self.database_path
         return uri if is_default else f"{uri}{_STORE_QUERY}{quote(str(self.database_path))}"

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from hcl_amr_dist.errors import UserError
 
+DEV_BOUND_METRIC = "dev_smatch_upper_bound"  # It accompanies a `dev_smatch` that is only a lower bound.
+
 
 @dataclass(frozen=True)
 class WaitingForWorkers:

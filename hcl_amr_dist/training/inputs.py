@@ -12,7 +12,6 @@ import torch
 
 from hcl_amr_dist.amr.grammar import Array
 from hcl_amr_dist.amr.linearization import TokenKind
-from hcl_amr_dist.amr.sentences import normalize_sentence
 from hcl_amr_dist.config.schema import Config
 from hcl_amr_dist.data.augmentation.substitutes import SubstitutionTable
 from hcl_amr_dist.data.cache import CorpusCache
@@ -24,6 +23,7 @@ from hcl_amr_dist.data.prepare import (
     CorpusStatistics,
     CorpusTokenizer,
     HeldOutSet,
+    collect_sentences,
     read_held_out,
     validate_set_aside,
 )
@@ -130,8 +130,7 @@ def prepare_training_inputs(config: Config, state_directory: str | None = None) 
     validate_set_aside(data)
     state_path = StoragePath.from_location(state_directory or config.output)
     cache = CorpusCache(state_path.local_path and state_path.local_path / _CACHE_DIRECTORY_NAME)
-    dev_sets = [read_held_out(_select_corpus(config, source)) for source in data.dev]
-    test_sets = {name: read_held_out(_select_corpus(config, source)) for name, source in data.test.items()}
+    dev_sets, test_sets = _read_held_out_sets(config)
     selections = _select_training_corpora(config, [*dev_sets, *test_sets.values()])
     statistics = list(map(cache.compute_statistics, selections))
     for result in (*dev_sets, *test_sets.values(), *statistics):
@@ -179,25 +178,51 @@ def _select_corpus(config: Config, source: str) -> CorpusSelection:
     )
 
 
+def _read_held_out_sets(config: Config) -> tuple[list[HeldOutSet], dict[str, HeldOutSet]]:
+    """Return the dev sets and the test sets. Of a training corpus, the test set has the last entries."""
+    data = config.data
+    dev_sets = []
+    for selection in (_select_corpus(config, source) for source in data.dev):
+        dev_sets.append(read_held_out(selection, data.set_aside if selection.held_out_count else None))
+    dev_sentences = collect_sentences(dev_sets)
+    test_sets = {}
+    for name, source in data.test.items():
+        selection = _select_corpus(config, source)
+        held_out_count = min(selection.held_out_count, data.set_aside)
+        test_sets[name] = read_held_out(replace(selection, held_out_count=held_out_count))
+        sentences = collect_sentences([test_sets[name]])
+        shared_count = len(sentences & dev_sentences)
+        message = (
+            f"{shared_count:,} of the {len(sentences):,} sentences of data.test.{name} are also in data.dev"
+        )
+        if data.remove_overlap and 2 * shared_count > len(sentences):
+            raise UserError(
+                f"{message}, which selects the model; use disjoint sets, or set data.remove_overlap=false"
+            )
+        if shared_count:
+            logger.warning(message)
+    return dev_sets, test_sets
+
+
 def _select_training_corpora(config: Config, held_out_sets: list[HeldOutSet]) -> list[CorpusSelection]:
     """Return the gold corpora and then the silver ones, which never include a held-out sentence."""
     data = config.data
-    sentences = frozenset(
-        normalize_sentence(pair.sentence) for held_out in held_out_sets for pair in held_out.pairs
-    )
+    sentences = collect_sentences(held_out_sets)
     gold = [
         replace(
             _select_corpus(config, source),
-            excluded_sentences=sentences if data.remove_overlap else frozenset(),
+            held_out_sentences=sentences,
+            keeps_overlap=not data.remove_overlap,
         )
         for source in data.train
     ]
-    return gold + [
+    silver = [
         replace(
-            _select_corpus(config, source), excluded_sentences=sentences, min_confidence=data.min_confidence
+            _select_corpus(config, source), held_out_sentences=sentences, min_confidence=data.min_confidence
         )
         for source in data.silver
     ]
+    return gold + silver
 
 
 def _build_vocabulary(

@@ -1,5 +1,6 @@
 """Resuming runs and sweeps that started before some config keys existed."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -45,10 +46,13 @@ KEY_GENERATIONS = [
         added={"model.pointer_attention": False, "model.define_pointers": True, "training.max_updates": None},
         changed={"curriculum.structure_steps": 20, "curriculum.instance_steps": 10},
     ),
-    Generation({"data.informal_fraction": 0.0}),
+    Generation(added={"data.informal_fraction": 0.0}, changed={"data.remove_overlap": False}),
 ]
 """Oldest first."""
 
+GENERATION_FIELD = "key_generation"  # In a new run's or sweep's record, it has `len(KEY_GENERATIONS)`.
+
+_RUN_NAME_PATTERN = re.compile("(sweep-)?[0-9a-f]{12}")
 LEGACY_DEFAULTS_MESSAGE = (
     "This run started under earlier defaults, and keeps them. For the current ones, change `name`."
 )
@@ -60,6 +64,22 @@ class LegacyRun:
 
     name: str
     defaults: dict[str, Any]
+
+
+def has_legacy_runs(parent_path: StoragePath) -> bool:
+    """Return whether `parent_path` has a run or a sweep that does not record the latest key generation."""
+    for name in filter(_RUN_NAME_PATTERN.fullmatch, parent_path.list_names()):
+        record = (
+            parent_path / name / ("sweep.json" if name.startswith("sweep-") else "run.json")
+        ).read_json()
+        if (record or {}).get(GENERATION_FIELD, 0) < len(KEY_GENERATIONS):
+            return True
+    return False
+
+
+def get_legacy_input_settings(config: Config) -> dict[str, Any]:
+    """Return the prior defaults that change the inputs' hashes, and with them a legacy run's name."""
+    return {} if config.is_set("data.remove_overlap") else {"data.remove_overlap": False}
 
 
 def find_legacy_run(

@@ -8,7 +8,9 @@ from datetime import timedelta
 
 from hcl_amr_dist.data.curriculum import STAGES
 from hcl_amr_dist.reporting.progress import StatusLine
+from hcl_amr_dist.reporting.scores import format_smatch
 from hcl_amr_dist.training.events import (
+    DEV_BOUND_METRIC,
     CheckpointSaved,
     Event,
     MetricsReported,
@@ -67,7 +69,8 @@ class TrainingMonitor:
 
     def _show_metrics(self, step: int, metrics: dict[str, float]) -> None:
         if "dev_smatch" in metrics:
-            self._log_message(f"{self._format_progress(step)}, dev Smatch {100 * metrics['dev_smatch']:.1f}")
+            smatch = format_smatch(metrics["dev_smatch"], DEV_BOUND_METRIC in metrics)
+            self._log_message(f"{self._format_progress(step)}, dev Smatch {smatch}")
         else:
             self._recent_metrics.append(metrics)
             self._update_times.append(time.monotonic())

@@ -2,6 +2,7 @@
 
     run.json                 the settings, and the key of the MLflow run
     owner.json               the latest attempt, which alone may write
+    interrupt.json           the attempt that its driver has asked for a checkpoint
     history/<update>.json    the metrics since the previous checkpoint
     checkpoints/<update>/    weights and optimizer state; committed by its state.json
     best/<update>/           the best model so far, named by a checkpoint's state
@@ -38,6 +39,9 @@ class TrainingState:
     best_smatch: float = -1.0
     test_smatch: dict[str, float] = field(default_factory=dict)
     stale_evaluation_count: int = 0  # dev evaluations since the best one
+    lower_bounds: list[str] = field(default_factory=list)  # inexact scores, as `dev` or `test.NAME`
+    recent_losses: list[float] = field(default_factory=list)  # These two belong to `divergence.track_loss`.
+    min_mean_loss: float | None = None
 
 
 @dataclass(frozen=True)
@@ -61,6 +65,13 @@ class RunDirectory:
             )
         if record["owner"] != self.owner:
             raise UserError(f"another command has taken over the run in {self.path}")
+
+    def request_checkpoint(self) -> None:
+        """Ask the current owner's workers to save a checkpoint."""
+        self.write_record("interrupt.json", self.read_record("owner.json") or {})
+
+    def is_checkpoint_requested(self) -> bool:
+        return self.read_record("interrupt.json") == {"owner": self.owner}
 
     @property
     def model_path(self) -> StoragePath:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from importlib.metadata import version
 
 from hcl_amr_dist.tracking.registry import register_model_version
-from hcl_amr_dist.tracking.runs import TrackedRun, build_provenance_tags
+from hcl_amr_dist.tracking.runs import LOWER_BOUND_TAG_PREFIX, TrackedRun, build_provenance_tags
 from hcl_amr_dist.tracking.store import TrackingStore
 from hcl_amr_dist.training.inputs import TrainingInputs
 from hcl_amr_dist.training.run_directory import RunDirectory, TrainingState
@@ -37,6 +37,8 @@ def log_final_metrics(run: TrackedRun, run_directory: RunDirectory) -> None:
         run.log_metrics(step, metrics)
     if state := run_directory.load_final_state():
         run.log_metrics(state.best_update, {"best_dev_smatch": state.best_smatch, **_get_test_metrics(state)})
+        if state.lower_bounds:
+            run.set_tags(_get_bound_tags(state))
     run.flush()
 
 
@@ -44,10 +46,15 @@ def register_model(inputs: TrainingInputs, run_directory: RunDirectory, run: Tra
     state = run_directory.require_final_state()
     tags = {"dev_smatch": state.best_smatch, "dev_sha256": inputs.hashes["dev"], **_get_test_metrics(state)}
     tags["convention"] = inputs.config.evaluation.convention
+    tags |= _get_bound_tags(state)
     with run_directory.model_path.open_directory_for_reading() as model_directory:
         return register_model_version(
             run.store, run.run_id, inputs.config.name, model_directory, {tag: str(tags[tag]) for tag in tags}
         )
+
+
+def _get_bound_tags(state: TrainingState) -> dict[str, str]:
+    return {LOWER_BOUND_TAG_PREFIX + name: "true" for name in state.lower_bounds}
 
 
 def _get_test_metrics(state: TrainingState) -> dict[str, float]:

@@ -1,13 +1,12 @@
 """A sweep's test scores: each point against the first, with its seeds pooled."""
 
 from collections import defaultdict
-from dataclasses import replace
 from pathlib import Path
 
-from hcl_amr_dist.inference.evaluation import ignores_wiki
+from hcl_amr_dist.inference.evaluation import score_held_out
 from hcl_amr_dist.reporting.progress import StatusLine
 from hcl_amr_dist.reporting.tables import write_table_files
-from hcl_amr_dist.scoring import Scores, score
+from hcl_amr_dist.scoring import Scores
 from hcl_amr_dist.scoring.seeds import build_breakdown_table, build_summary_table
 from hcl_amr_dist.sweep.results import PointResult
 from hcl_amr_dist.training.sweep_state import SweepState
@@ -27,23 +26,15 @@ def write_test_comparison(sweep_state: SweepState, trial_logger: TrialLogger, ou
                     sweep_state.get_trial_directory(trial).path,
                 )
                 for name, test_set in inputs.test_sets.items():
-                    convention, ignore_wiki = (
-                        inputs.config.evaluation.convention,
-                        ignores_wiki(inputs.config, test_set),
-                    )
-                    identity, filename = (test_set.sha256, convention, ignore_wiki), f"test-{name}.amr"
+                    convention = inputs.config.evaluation.convention
+                    identity = (test_set.sha256, convention)
+                    path = directory / f"test-{name}.amr"
                     if (
                         identity_by_test.setdefault(name, identity) == identity
-                        and filename in directory.list_names()
+                        and path.name in directory.list_names()
                     ):
-                        gold = [replace(pair.entry, graph=pair.graph) for pair in test_set.pairs]
-                        scores = score(
-                            gold,
-                            (directory / filename).uri,
-                            convention=convention,
-                            ignore_wiki=ignore_wiki,
-                            pair_by="order",
-                            resamples=1,
+                        scores = score_held_out(
+                            [test_set], path.uri, str(path), convention=convention, resamples=1
                         )
                         systems_by_test[name][_format_point(sweep_state, result)].append(scores)
     for name, systems in systems_by_test.items():

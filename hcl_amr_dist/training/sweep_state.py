@@ -11,6 +11,7 @@ import uuid
 from hcl_amr_dist.sweep import Point, Sweep
 from hcl_amr_dist.sweep.results import PointResult, Trial, collect_trials, find_candidate_trials
 from hcl_amr_dist.sweep.search import suggest_point
+from hcl_amr_dist.training.migrations import GENERATION_FIELD, KEY_GENERATIONS
 from hcl_amr_dist.training.run_directory import RunDirectory
 
 _SWEEP_FILENAME, _TRIAL_FILENAME = "sweep.json", "trial.json"
@@ -24,7 +25,13 @@ class SweepState:
         # An object store has no locks, so the most recent process takes ownership.
         self.directory = directory.claim_ownership()
         record = directory.read_record(_SWEEP_FILENAME)
-        record = record or {"key": uuid.uuid4().hex, "points": [], "registered": {}}
+        record = record or {
+            "key": uuid.uuid4().hex,
+            "points": [],
+            "registered": {},
+            GENERATION_FIELD: len(KEY_GENERATIONS),
+        }
+        self._initial_record = record
         self.run_key: str = record["key"]
         self.version_by_trial: dict[str, str] = record["registered"]
         self.point_results: list[PointResult] = []
@@ -43,7 +50,9 @@ class SweepState:
     @property
     def remaining_trial_count(self) -> int:
         """An upper bound on the number of trials that have not started."""
-        remaining_point_count = max(0, self.sweep.point_count - len(self.point_results))
+        remaining_point_count = self.sweep.count_remaining_points(
+            [result.point for result in self.point_results]
+        )
         return len(self._queued_trials) + remaining_point_count * len(self.sweep.seeds)
 
     def get_trial_directory(self, trial: Trial) -> RunDirectory:
@@ -66,7 +75,7 @@ class SweepState:
     def save_sweep(self) -> None:
         self.directory.check_owner()
         points = [result.point for result in self.point_results]
-        record = {"key": self.run_key, "points": points, "registered": self.version_by_trial}
+        record = self._initial_record | {"points": points, "registered": self.version_by_trial}
         self.directory.write_record(_SWEEP_FILENAME, record)
 
     def save_trial(self, trial: Trial) -> None:
@@ -89,7 +98,7 @@ class SweepState:
     def _add_point(self, point: Point) -> PointResult:
         point_number = len(self.point_results) + 1
         trials = [self._load_or_create_trial(point_number, seed) for seed in self.sweep.seeds]
-        result = PointResult(point_number, point, self.sweep.get_point_settings(point), trials)
+        result = PointResult(point_number, point, self.sweep.get_effective_settings(point), trials)
         self.point_results.append(result)
         return result
 

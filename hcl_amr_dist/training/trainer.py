@@ -15,7 +15,7 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, distributed
 
 from hcl_amr_dist.data.curriculum import STAGES, Update
-from hcl_amr_dist.errors import DivergenceError, UserError
+from hcl_amr_dist.errors import UserError
 from hcl_amr_dist.inference.evaluation import evaluate_model
 from hcl_amr_dist.model.attention import BlockDiagonalMask
 from hcl_amr_dist.model.cuda_attention import VariableLengthMask
@@ -32,8 +32,10 @@ from hcl_amr_dist.training.data_loading import (
     UpdateLoader,
     estimate_microbatch_tokens,
 )
+from hcl_amr_dist.training.divergence import build_divergence_error, track_loss
 from hcl_amr_dist.training.engine import MOMENT_NAMES, EngineFactory
 from hcl_amr_dist.training.events import (
+    DEV_BOUND_METRIC,
     CheckpointSaved,
     EventHandler,
     MetricsReported,
@@ -47,6 +49,8 @@ from hcl_amr_dist.training.run_directory import MetricRecord, RunDirectory, Trai
 
 _NETWORK_PREFIX = "network."
 _MIN_UPDATES_TO_COMPILE = 2000
+_LOCAL_POLL_SECONDS = 0.5
+_REMOTE_POLL_SECONDS = 5.0
 
 
 class _PendingStep(NamedTuple):
@@ -55,7 +59,7 @@ class _PendingStep(NamedTuple):
     update: Update
     learning_rate: float
     curriculum_wait_seconds: float
-    totals: Tensor  # token loss, future loss, and the number of ranks whose checkpoint timer has expired
+    totals: Tensor  # token loss, future loss, and the number of ranks for which a checkpoint is due
     completion: torch.cuda.Event | None
 
 
@@ -83,6 +87,7 @@ class Trainer:
         self._total_updates = curriculum.count_updates()
         self._unsaved_metrics: list[MetricRecord] = []
         self._saved_best_update, self._checkpoint_time = self._state.best_update, time.monotonic()
+        self._next_poll_time = 0.0
         model = inputs.build_initial_model()
         self._model, module = replace(model, weights={}), inputs.build_module(model, device)
         del model
@@ -167,21 +172,36 @@ class Trainer:
         torch.manual_seed(int(seed.generate_state(1)[0]))
         learning_rate = compute_learning_rate(config, update.number, self._total_updates)
         losses = self._engine.run_train_step(collated.microbatches, update, learning_rate)
-        is_timer_expired = time.monotonic() - self._checkpoint_time >= config.checkpoint_seconds
-        totals = torch.cat([losses, losses.new_full([1], is_timer_expired)])
+        totals = torch.cat([losses, losses.new_full([1], self._is_checkpoint_due())])
         distributed.all_reduce(totals)
         totals = totals.to("cpu", non_blocking=True)
         completion = torch.cuda.current_stream().record_event() if losses.is_cuda else None
         return _PendingStep(update, learning_rate, collated.curriculum_wait_seconds, totals, completion)
 
+    def _is_checkpoint_due(self) -> bool:
+        """Return whether this rank's timer has expired, or whether rank 0 finds the driver's request."""
+        now = time.monotonic()
+        if now - self._checkpoint_time >= self._config.training.checkpoint_seconds:
+            return True
+        if self._rank or now < self._next_poll_time:
+            return False
+        is_requested = self._run_directory.is_checkpoint_requested()
+        interval_seconds = (
+            _LOCAL_POLL_SECONDS if self._run_directory.path.local_path else _REMOTE_POLL_SECONDS
+        )
+        self._next_poll_time = math.inf if is_requested else now + interval_seconds
+        return is_requested
+
     def _complete_step(self, step: _PendingStep) -> bool:
-        """Wait for `step` and record its metrics. Return whether a checkpoint timer has expired."""
+        """Wait for `step` and record its metrics. Return whether a checkpoint is due."""
         if step.completion is not None:
             step.completion.synchronize()
-        update, (token_loss, future_loss, expired_timer_count) = step.update, step.totals.tolist()
+        update, (token_loss, future_loss, due_rank_count) = step.update, step.totals.tolist()
         loss = token_loss + self._config.loss.future_weight * future_loss
         if not math.isfinite(loss):
-            raise _build_divergence_error(f"the loss is {loss}", update.number)
+            raise build_divergence_error(f"the loss is {loss}", update.number)
+        vocabulary_size = self._inputs.vocabulary.layout.size
+        track_loss(self._state, update, token_loss, vocabulary_size, self._config.training.max_loss_increase)
         end_time = time.perf_counter()
         seconds, self._step_start_time = end_time - self._step_start_time, end_time
         self._state.update = update.number
@@ -197,7 +217,7 @@ class Trainer:
             tokens_per_second=update.target_token_count / seconds,
             dealer_wait_share=min(step.curriculum_wait_seconds / seconds, 1.0),
         )
-        return bool(expired_timer_count)
+        return bool(due_rank_count)
 
     def _is_evaluation_due(self, update: Update) -> bool:
         ends_epoch = update.ends_episode and update.episode.stage == "final"
@@ -216,12 +236,16 @@ class Trainer:
             weights["embedding"] = torch.cat([inputs.subword_embedding, weights["embedding"]])
         model = replace(self._model, weights=weights)
         counts = [evaluate_model(model, part, self._config, self._device).counts for part in inputs.dev_sets]
-        smatch = sum(counts[1:], counts[0]).f1
-        self._record_metrics(dev_smatch=smatch)
+        total = sum(counts[1:], counts[0])
+        smatch = total.f1
+        self._record_metrics(
+            dev_smatch=smatch, **({} if total.exact else {DEV_BOUND_METRIC: total.f1_upper_bound})
+        )
         state.stale_evaluation_count = 0 if smatch > state.best_smatch else state.stale_evaluation_count + 1
         if state.stale_evaluation_count:
             return
         state.best_smatch, state.best_update = smatch, state.update
+        state.lower_bounds = [] if total.exact else ["dev"]
         if self._rank == 0:
             self._run_directory.check_owner()
             path = self._run_directory.get_best_model_path(state.update)
@@ -260,6 +284,7 @@ class Trainer:
                 for name, test_set in self._inputs.test_sets.items():
                     counts, entries = evaluate_model(model, test_set, self._config, self._device)
                     state.test_smatch[name] = counts.f1
+                    state.lower_bounds += [] if counts.exact else [f"test.{name}"]
                     if self._rank == 0:
                         with _translate_storage_errors("the test output"):
                             (run_directory.path / f"test-{name}.amr").write_text("".join(entries))
@@ -270,7 +295,7 @@ class Trainer:
     def _gather_finite_state(self, moment_name: str | None = None) -> dict[str, Tensor]:
         tensors = self._engine.gather_state(moment_name)
         if not all(tensor.sum().isfinite() for tensor in tensors.values()):
-            raise _build_divergence_error("a weight or its gradient is not finite", self._state.update)
+            raise build_divergence_error("a weight or its gradient is not finite", self._state.update)
         return tensors
 
     def _record_metrics(self, **metrics: float) -> None:
@@ -286,9 +311,3 @@ def _translate_storage_errors(description: str) -> Iterator[None]:
         raise UserError(
             f"could not store {description}: {error}. Fix the cause, and the same command resumes"
         ) from error
-
-
-def _build_divergence_error(symptom: str, update: int) -> DivergenceError:
-    return DivergenceError(
-        f"training diverged at update {update}: {symptom}. Lower training.learning_rate or training.clip"
-    )

@@ -139,3 +139,21 @@ def test_points_rank_by_mean_dev_smatch_and_only_possible_winners_are_candidates
         "test t": "40.0 ± 1.4",
     }
     assert [trial.name for trial in find_candidate_trials(point_results)] == ["2-seed1", "4-seed0"]
+
+
+@pytest.mark.parametrize("search", ["grid", "random"])
+def test_points_that_differ_only_in_a_setting_without_effect_are_one(create_sweep, search):
+    sweep = create_sweep(
+        f"{{search: {search}, space: {{model.fused_heads: [0, 2], model.gat_heads: [4, 8, 12]}}}}"
+    )
+    heads = sorted((config.model.fused_heads, config.model.gat_heads) for config in run_search(sweep))
+    assert heads[0][0] == 0 and heads[1:] == [(2, 4), (2, 8), (2, 12)]
+    point = {"model.fused_heads": 0, "model.gat_heads": 1}
+    assert sweep.format_point(point) == "model.fused_heads=0"
+    result = PointResult(
+        1,
+        point,
+        sweep.get_effective_settings(point),
+        [Trial(1, None, "finished", [], 0.5, lower_bounds=["dev"])],
+    )
+    assert build_results_table([result])[1] == [["1", "0", "", "finished", "≥ 50.0"]]

@@ -178,8 +178,8 @@ def test_long_graphs_and_missing_ones_are_counted_and_named(corpus):
     report = "\n".join(statistics.messages + messages)
     kept = [row for row, entry in enumerate(ENTRIES) if f"({entry.id})" not in report]
     assert 0 < len(kept) < len(ENTRIES)
-    assert f"Left out {len(ENTRIES) - len(kept)} entries longer than 60" in report
-    assert "Left out 1 entry with no graph" in report and "(blank)" in report
+    assert f"Excluded {len(ENTRIES) - len(kept)} entries longer than 60" in report
+    assert "Excluded 1 entry with no graph" in report and "(blank)" in report
     assert [examples.targets[row].tolist() for row in range(len(examples))] == [
         EXAMPLES.targets[row].tolist() for row in kept
     ]

@@ -97,7 +97,7 @@ def test_copied_output_directory_uses_only_its_own_files(invoke_cli, finished_ru
 def test_student_is_distilled_from_the_registered_model_and_stops_early(run_cli, finished_run, tmp_path):
     config_path, teacher = finished_run[0], "models:/tiny@champion"
     shutil.copytree(config_path.parent / "runs", tmp_path / "runs")
-    (tmp_path / "text.txt").write_text("".join(f"{entry.sentence}\n" for entry in ENTRIES[10:16]))
+    (tmp_path / "text.csv").write_text("body\n" + "".join(f"{entry.sentence}\n" for entry in ENTRIES[10:16]))
     overrides = [
         "name=student",
         "output=runs",
@@ -105,11 +105,14 @@ def test_student_is_distilled_from_the_registered_model_and_stops_early(run_cli,
         "cluster.workers=1",
         "data.test=null",
     ]
-    overrides += [f"distillation={{teachers: '{teacher}', text: text.txt}}", "training.learning_rate=1e-9"]
+    overrides += [
+        f"distillation={{teachers: '{teacher}', text: text.csv, column: body}}",
+        "training.learning_rate=1e-9",
+    ]
     process = run_cli(
         "train", config_path, *overrides, "evaluation={every: 1, beam: 1, early_stopping: 2}", cwd=tmp_path
     )
-    assert "Left out 2 entries whose sentence is in a dev" in process.stderr, process.stderr
+    assert "Excluded 2 entries whose sentence is in a dev" in process.stderr, process.stderr
     assert "Stopping early" in process.stderr
     store = open_mlflow_client(tmp_path / "job.yaml")
     [mlflow_run] = store.search_runs([store.get_experiment_by_name("student").experiment_id])

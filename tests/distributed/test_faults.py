@@ -1,17 +1,17 @@
 """The quick cases of `python -m tests.faults`, one after another on a single run."""
 
 import random
-
-import pytest
+import re
 
 from tests.faults import SETTINGS, CliProcess, assert_matches_reference, run_to_completion
+from tests.runs import open_mlflow_client
 from tests.tiny import write_config
 
 
-@pytest.mark.long
 def test_run_with_every_fault_equals_an_uninterrupted_run(run_cli, tiny_bart, tmp_path):
+    settings = SETTINGS | {"curriculum": SETTINGS["curriculum"] | {"epochs": 30}, "evaluation": {"every": 15}}
     reference, config_path = (
-        write_config(tmp_path / name, tiny_bart, **SETTINGS) for name in ("reference", "faulty")
+        write_config(tmp_path / name, tiny_bart, **settings) for name in ("reference", "faulty")
     )
     run_to_completion(reference)
     rng = random.Random(0)
@@ -39,6 +39,16 @@ def test_run_with_every_fault_equals_an_uninterrupted_run(run_cli, tiny_bart, tm
     assert "Traceback" not in command.log_path.read_text()
     command.assert_processes_exited()
 
-    assert "Resuming from update" in run_to_completion(config_path)
+    command = CliProcess(config_path, "train", config_path, "training.checkpoint_seconds=1000")
+    wait_for_message("Resuming from update")
+    assert command.inject_fault("sigterm", rng)
+    assert command.wait_for_exit() == 130
+    log = command.log_path.read_text()
+    assert "Traceback" not in log and "***" not in log
+    saved_update = re.search(r"Waiting up to .*\nSaved a checkpoint at update (\d+)", log)[1]
+    [run] = open_mlflow_client(config_path).search_runs(["1"])
+    assert run.info.status == "KILLED"
+
+    assert f"Resuming from update {saved_update} " in run_to_completion(config_path)
     assert_matches_reference(config_path, reference)
     killed.assert_processes_exited()

@@ -33,7 +33,6 @@ def test_parser_command_and_ray_data_agree(run_cli, model_directory, cases_direc
         assert "3 empty" in process.stderr
 
 
-@pytest.mark.long
 def test_killing_an_actor_and_then_the_driver_changes_nothing(run_cli, model_directory, tmp_path):
     words, rng = " ".join(entry.sentence for entry in ENTRIES).split(), random.Random(0)
     lines = [" ".join(rng.sample(words, 6)) for _ in range(4000)]
@@ -55,6 +54,12 @@ def test_killing_an_actor_and_then_the_driver_changes_nothing(run_cli, model_dir
     killed.process.kill()
     killed.wait_for_exit()
     assert not (tmp_path / "out.jsonl").exists()
+
+    terminated = CliProcess(text_path, *arguments, tmp_path / "out.jsonl")
+    terminated.wait_for_output("Parsing on")
+    terminated.process.terminate()
+    assert terminated.wait_for_exit() == 130 and "***" not in terminated.log_path.read_text()
+    terminated.assert_processes_exited()
 
     assert "Resuming with" in run_to_completion(text_path, *arguments, tmp_path / "out.jsonl")
     run_cli(*arguments[:5], "-o", tmp_path / "whole.jsonl")

@@ -12,6 +12,7 @@ from threading import Thread
 
 import pytest
 import requests
+from platformdirs import user_cache_dir
 
 from hcl_amr_dist import Parser
 from tests.runs import open_mlflow_client
@@ -28,6 +29,7 @@ def address(tmp_path_factory):
     (home / "ray_bootstrap_config.yaml").write_text("{}")
     environment = os.environ | {
         "HOME": str(home),
+        "XDG_CACHE_HOME": user_cache_dir(),
         "PATH": f"{BIN}:{os.environ['PATH']}",
         "RAY_AUTH_TOKEN": TOKEN,
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
@@ -108,6 +110,13 @@ def test_train_and_then_parse_with_the_registered_model(run_submit, address, tin
     )
 
 
+def test_builtin_model_parses_on_the_cluster(run_submit, tmp_path):
+    (tmp_path / "in.txt").write_text("The boy wants to go.\n")
+    process = run_submit("parse", "builtin:en", "in.txt", "-o", tmp_path / "out.jsonl")
+    assert process.returncode == 0, process.stdout + process.stderr
+    assert "want-01" in json.loads((tmp_path / "out.jsonl").read_text())["penman"]
+
+
 @pytest.mark.long
 def test_a_sweep_is_detached_stopped_and_resumed(run_submit, tiny_bart, tmp_path):
     config_path = write_config(tmp_path, tiny_bart, 4, sweep={"seeds": [0, 1], "concurrent": 2})
@@ -130,7 +139,6 @@ def test_a_sweep_is_detached_stopped_and_resumed(run_submit, tiny_bart, tmp_path
     assert name in run_submit("list").stdout
 
 
-@pytest.mark.long
 def test_the_self_check_passes(run_submit, tiny_bart, tmp_path):
     process = run_submit("self-check", write_config(tmp_path, tiny_bart, 6, cluster={"workers": 2}))
     assert process.returncode == 0, process.stdout + process.stderr
@@ -167,6 +175,7 @@ class OldRayVersionHandler(BaseHTTPRequestHandler):
 
 def test_invalid_submissions_are_rejected_before_a_job_starts(run_submit, tiny_bart, tmp_path):
     config_path, initial_jobs = write_config(tmp_path, tiny_bart), run_submit("list").stdout
+    (tmp_path / "tickets.csv").write_text("ticket,body\n1,Go.\n")
     with (tmp_path / "large.amr").open("wb") as large:
         large.truncate(100 << 20)
     with HTTPServer(("127.0.0.1", 0), OldRayVersionHandler) as old_server:
@@ -180,6 +189,9 @@ def test_invalid_submissions_are_rejected_before_a_job_starts(run_submit, tiny_b
             ),
             "over 95 MiB": run_submit("train", config_path, "data.train=large.amr"),
             "could not resolve models:/tiny/1": run_submit("evaluate", "models:/tiny/1", "corpus.amr"),
+            "with distillation.column: ticket, body": run_submit(
+                "train", config_path, "distillation={teachers: 'builtin:en', text: tickets.csv}"
+            ),
             "-o is needed": run_submit("parse", "models:/tiny/1", config_path),
             "sqlite:///my.db would be deleted": run_submit(
                 "train", config_path, MLFLOW_TRACKING_URI="sqlite:///my.db"

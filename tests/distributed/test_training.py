@@ -1,5 +1,6 @@
 """Resuming and registering runs on Ray. `test_world_sizes.py` covers the ZeRO stages."""
 
+import json
 from pathlib import Path
 
 import psutil
@@ -7,12 +8,14 @@ import pytest
 
 from hcl_amr_dist.config import load_config
 from hcl_amr_dist.distributed.training import train
-from hcl_amr_dist.errors import UserError
+from hcl_amr_dist.errors import DivergenceError, UserError
+from hcl_amr_dist.inference.model_resolver import resolve_model_directory
+from hcl_amr_dist.model.serialization import hash_model_directory
 from hcl_amr_dist.training.events import TrainingStarted
 from tests.distributed.rank_pool import SETTINGS, assert_same_run, interrupt_at_checkpoint
 from tests.faults import PROCESS_TITLES
 from tests.runs import load_metric_values, open_mlflow_client
-from tests.tiny import write_config
+from tests.tiny import ENTRIES, write_config
 
 pytestmark = pytest.mark.usefixtures("cluster")
 
@@ -64,7 +67,7 @@ def test_changed_config_is_a_new_run_and_may_start_from_the_old(resumed_run, tin
     first_weights = Path(first.model_directory, "model.safetensors").read_bytes()
     monkeypatch.chdir(directory)
     second = run_training(directory, tiny_bart, "model.pretrained=models:/tiny@champion")
-    assert (first.uri, second.uri) == ("models:/tiny/1", "models:/tiny/2")
+    assert (first.uri, second.uri) == (f"models:/tiny/1?store={directory}/runs/mlflow.db", "models:/tiny/2")
     assert Path(first.model_directory, "model.safetensors").read_bytes() == first_weights
     assert load_metric_values(second.model_directory)[0] < 0.8 * load_metric_values(first.model_directory)[0]
     client = open_mlflow_client(directory / "job.yaml")
@@ -72,6 +75,43 @@ def test_changed_config_is_a_new_run_and_may_start_from_the_old(resumed_run, tin
     assert int(champion.version) == (2 if second.dev_smatch > first.dev_smatch else 1)
     client.set_registered_model_alias("tiny", "champion", "2")
     assert run_training(directory, tiny_bart, "model.pretrained=models:/tiny@champion") == second
+
+
+def test_uri_resolves_from_any_directory(resumed_run, tmp_path, monkeypatch):
+    _, result, _ = resumed_run
+    monkeypatch.chdir(tmp_path)
+    assert hash_model_directory(resolve_model_directory(result.uri)) == hash_model_directory(
+        Path(result.model_directory)
+    )
+
+
+def test_diverged_run_stops_and_registers_nothing(tiny_bart, tmp_path):
+    with pytest.raises(DivergenceError, match=r"diverged at update \d+: the loss is \d"):
+        run_training(tmp_path, tiny_bart, "training.learning_rate=3")
+    client = open_mlflow_client(tmp_path / "job.yaml")
+    [run] = client.search_runs([client.get_experiment_by_name("tiny").experiment_id])
+    assert run.info.status == "FAILED" and not client.search_model_versions()
+
+
+def test_inexact_score_is_marked_and_evaluate_records_the_same_one(
+    tiny_bart, tmp_path, invoke_cli, monkeypatch
+):
+    """A gold graph of thousands of variables is too large for the exact search."""
+    branches = " ".join(f":op{number} (v{number} / thing{number})" for number in range(4999))
+    (tmp_path / "large.amr").write_text(f"# ::snt {ENTRIES[0].sentence * 8}\n(a / and {branches})")
+    monkeypatch.chdir(tmp_path)
+    config_path = write_config(tmp_path, tiny_bart, data={"dev": "large.amr", "test": {"large": "large.amr"}})
+    output = invoke_cli(
+        "train", config_path, "training.learning_rate=1e-9", "evaluation.convention=amr-evaluation"
+    )
+    assert "dev Smatch ≥" in output.err and "dev Smatch: ≥" in output.out and "large: ≥" in output.out
+    invoke_cli(
+        "evaluate", "models:/tiny/1", "large.amr", "--log", "again", "--beam", 1, "--precision", "float32"
+    )
+    record = json.loads(invoke_cli("models", "show", "tiny/1", "--json").out)
+    assert record["lower_bounds"] == ["dev", "test.again", "test.large"]
+    assert record["test_smatch"]["again"] == record["test_smatch"]["large"]
+    assert invoke_cli("models", "list").out.count("≥") == 3
 
 
 def test_too_many_workers_is_an_error_not_a_hang(tiny_bart, tmp_path):

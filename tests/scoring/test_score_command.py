@@ -9,9 +9,12 @@ from html.parser import HTMLParser
 from pathlib import Path
 from xml.etree import ElementTree
 
+import pytest
+
 from hcl_amr_dist.amr.graph import Graph, Node
 from hcl_amr_dist.scoring import score
 from hcl_amr_dist.scoring.report import find_unmatched_elements, write_report
+from hcl_amr_dist.scoring.triples import invert_mapping
 from hcl_amr_dist.visualization.rendering import draw_graph
 from tests.scoring.random_graphs import generate_graph
 
@@ -128,3 +131,17 @@ def test_unmatched_elements_are_highlighted() -> None:
     assert unmatched_elements == {("s", "top", ""), ("s", ":polarity", "-"), ("b", "instance", "")}
     assert "dasharray" in draw_graph(pair.gold.graph, unmatched_elements)
     assert "dasharray" not in draw_graph(pair.gold.graph)
+
+
+@pytest.mark.parametrize("convention", ["default", "amr-evaluation"])
+def test_highlighted_elements_are_the_unmatched_triples(corpora_directory, convention):
+    paths = [corpora_directory / "parser-output" / name for name in ("gold.txt", "predicted.txt")]
+    pairs = score(*paths, convention=convention, fine_grained=False).pairs
+    for pair in sorted(pairs, key=lambda pair: pair.smatch.f1)[:100]:
+        gold = pair.gold.graph
+        predicted = pair.predicted.graph
+        inverse_mapping = invert_mapping(pair.mapping, len(predicted.nodes))
+        missed = find_unmatched_elements(gold, predicted, pair.mapping, convention)
+        extra = find_unmatched_elements(predicted, gold, inverse_mapping, convention)
+        counts = pair.smatch
+        assert (len(missed), len(extra)) == (counts.gold - counts.matched, counts.predicted - counts.matched)

@@ -79,7 +79,8 @@ def test_commands_list_show_and_promote_versions():
         ("models:/tiny/2", [], 0.4),
     ]
     assert " ".join(records[0]) == (
-        "uri name version aliases created dev_smatch test_smatch settings sha256 packages run_id provenance"
+        "uri name version aliases created dev_smatch test_smatch lower_bounds settings sha256 packages "
+        "run_id provenance"
     )
     table = collapse_whitespace(run_models_command("list", "tiny"))
     assert "tiny/1 @champion gold/<b>*.txt 50.0 30.0 0.5" in table

@@ -76,7 +76,7 @@ def test_failed_download_is_reported(run_cli, config_path, tmp_path):
         hub = {"HF_ENDPOINT": f"http://127.0.0.1:{closed.getsockname()[1]}", "HF_HOME": str(tmp_path / "hub")}
         process = run_cli("train", config_path, "model.pretrained=facebook/bart-base", env=os.environ | hub)
     assert process.returncode == 1
-    assert process.stderr.startswith(
+    assert process.stderr.splitlines()[-1].startswith(
         "error: `facebook/bart-base` is not a directory, and Hugging Face could not"
     )
     assert not (tmp_path / "runs" / "mlflow.db").exists()

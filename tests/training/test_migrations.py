@@ -42,13 +42,14 @@ def test_runs_of_every_earlier_key_generation_are_found(tmp_path, monkeypatch, m
 def test_run_with_a_prior_default_is_found_unless_the_key_is_set(tmp_path):
     config, parent_path = Config.model_validate(SETTINGS), StoragePath(str(tmp_path))
     prior_config = config.replace_settings(
-        {"curriculum.structure_steps": 20, "curriculum.instance_steps": 10}
+        {"curriculum.structure_steps": 20, "curriculum.instance_steps": 10, "data.remove_overlap": False}
     )
     settings = prior_config.get_fingerprint_settings()
     del (
         settings["model.pointer_attention"],
         settings["model.define_pointers"],
         settings["training.max_updates"],
+        settings["data.informal_fraction"],
     )
     (tmp_path / compute_digest(settings)).mkdir()
     legacy_run = migrations.find_legacy_run(config, compute_digest, parent_path)

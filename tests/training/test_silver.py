@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from hcl_amr_dist import UserError
 from hcl_amr_dist.amr.corpus import format_entry
 from hcl_amr_dist.amr.linearization import linearize
 from hcl_amr_dist.config import load_config
@@ -127,3 +128,11 @@ def test_dry_run_prints_the_schedule_and_writes_nothing(invoke_cli, tiny_bart, t
     assert int(total_row[2]) == len(
         CurriculumSchedule(inputs.sizes, inputs.config.curriculum, inputs.config.training)
     )
+
+
+def test_dry_run_checks_the_column_of_the_distillation_text(invoke_cli, tiny_bart, tmp_path, cases_directory):
+    distillation = {"teachers": "builtin:en", "text": str(cases_directory / "silent-errors/tickets.csv")}
+    config_path = write_config(tmp_path, tiny_bart, distillation=distillation)
+    with pytest.raises(UserError, match=r"with distillation\.column: ticket, body, priority"):
+        invoke_cli("train", config_path, "--dry-run")
+    assert "estimated time" in invoke_cli("train", config_path, "distillation.column=body", "--dry-run").out
