@@ -74,7 +74,7 @@ class JobClient:
                 submission_id=f"{arguments[0]}-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}",
                 runtime_env={
                     "working_dir": str(package.directory),
-                    "py_modules": sorted(package.python_packages),
+                    "py_modules": sorted(package.python_packages) or None,  # Ray fails on an empty list.
                     "env_vars": environment,
                 },
                 metadata={_METADATA_KEY: identity},

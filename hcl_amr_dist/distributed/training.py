@@ -10,7 +10,7 @@ from hcl_amr_dist.distributed.distillation import run_distillation
 from hcl_amr_dist.distributed.interruption import handle_interruption
 from hcl_amr_dist.errors import UserError
 from hcl_amr_dist.model.serialization import MODEL_FILENAMES
-from hcl_amr_dist.reporting.progress import StatusLine
+from hcl_amr_dist.reporting.progress import StatusLine, suppress_messages
 from hcl_amr_dist.storage.paths import StoragePath
 from hcl_amr_dist.tracking.registry import fetch_model_directory, find_run_version
 from hcl_amr_dist.tracking.runs import TrackedRun
@@ -79,7 +79,8 @@ def train(config: Config, watch: EventHandler = lambda event: None) -> TrainingR
 def _find_legacy_run(config: Config, parent_path: StoragePath) -> LegacyRun | None:
     if not has_legacy_runs(parent_path):
         return None
-    inputs = prepare_training_inputs(config.replace_settings(get_legacy_input_settings(config)))
+    with suppress_messages(prepare_training_inputs.__module__):  # These settings may not be the run's.
+        inputs = prepare_training_inputs(config.replace_settings(get_legacy_input_settings(config)))
     return find_legacy_run(config, inputs.compute_fingerprint, parent_path, inputs.inherited_settings)
 
 

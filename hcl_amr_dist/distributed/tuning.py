@@ -8,6 +8,7 @@ from typing import Any
 from hcl_amr_dist.distributed.distillation import run_distillation
 from hcl_amr_dist.distributed.interruption import handle_interruption
 from hcl_amr_dist.errors import InputFileError, UserError
+from hcl_amr_dist.reporting.progress import suppress_messages
 from hcl_amr_dist.storage.paths import StoragePath
 from hcl_amr_dist.sweep import Sweep
 from hcl_amr_dist.sweep.report import write_report
@@ -65,7 +66,8 @@ def tune(sweep: Sweep) -> SweepResult:
         if "model.pretrained" not in inherited:
             raise UserError(f"the sweep has several starting models, so it must set {', '.join(inherited)}")
         sweep = sweep.replace_settings(inherited)
-        inputs_by_key = _prepare_sweep_inputs(sweep)
+        with suppress_messages(prepare_training_inputs.__module__):  # The first call has logged them.
+            inputs_by_key = _prepare_sweep_inputs(sweep)
     directory_name = (
         legacy_run.name
         if legacy_run
@@ -94,7 +96,8 @@ def _find_legacy_sweep(sweep: Sweep, parent_path: StoragePath) -> LegacyRun | No
     if not has_legacy_runs(parent_path):
         return None
     config = sweep.base_config
-    inputs_by_key = _prepare_sweep_inputs(sweep.replace_settings(get_legacy_input_settings(config)))
+    with suppress_messages(prepare_training_inputs.__module__):  # These settings may not be the sweep's.
+        inputs_by_key = _prepare_sweep_inputs(sweep.replace_settings(get_legacy_input_settings(config)))
     compute_name = partial(_compute_directory_name, sweep, inputs_by_key)
     return find_legacy_run(config, compute_name, parent_path, _merge_inherited_settings(inputs_by_key))
 

@@ -4,6 +4,8 @@ import logging
 import shutil
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Self
 
 from hcl_amr_dist.storage.paths import redact_credentials
@@ -28,6 +30,20 @@ def configure_logging() -> None:
     package_logger = logging.getLogger("hcl_amr_dist")
     package_logger.handlers, package_logger.propagate = [_ConsoleHandler()], False
     package_logger.setLevel(logging.INFO)
+
+
+@contextmanager
+def suppress_messages(logger_name: str) -> Iterator[None]:
+    """Drop the messages of that logger during the block."""
+
+    def reject_record(_: logging.LogRecord) -> bool:
+        return False
+
+    logging.getLogger(logger_name).addFilter(reject_record)
+    try:
+        yield
+    finally:
+        logging.getLogger(logger_name).removeFilter(reject_record)
 
 
 def format_count(count: int, noun: str) -> str:

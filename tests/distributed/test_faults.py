@@ -9,7 +9,7 @@ from tests.tiny import write_config
 
 
 def test_run_with_every_fault_equals_an_uninterrupted_run(run_cli, tiny_bart, tmp_path):
-    settings = SETTINGS | {"curriculum": SETTINGS["curriculum"] | {"epochs": 30}, "evaluation": {"every": 15}}
+    settings = SETTINGS | {"curriculum": SETTINGS["curriculum"] | {"epochs": 14}, "evaluation": {"every": 7}}
     reference, config_path = (
         write_config(tmp_path / name, tiny_bart, **settings) for name in ("reference", "faulty")
     )

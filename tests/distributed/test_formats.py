@@ -65,12 +65,18 @@ def test_a_stored_sweep_resumes_with_its_own_defaults(tmp_path, monkeypatch, cap
         raise KeyboardInterrupt
 
     monkeypatch.setattr(tuning, "_run_pending_trials", record_and_interrupt)
-    for overrides in ([], ["loss.label_smoothing=0"], ["loss.label_smoothing=0.1"]):
+    for overrides in (
+        [],
+        ["loss.label_smoothing=0"],
+        ["loss.label_smoothing=0.1", "data.remove_overlap=false"],
+    ):
         with pytest.raises(KeyboardInterrupt):
             tuning.tune(load_sweep("job.yaml", ["sweep.seeds=[0]", *overrides]))
     assert [statuses for _, statuses in observed] == [["finished"], ["finished"], []]
     assert [config.model.quoted_concepts for config, _ in observed] == [True, True, False]
-    assert capsys.readouterr().err.count("earlier defaults") == 2
+    messages = capsys.readouterr().err
+    assert messages.count("earlier defaults") == 2
+    assert messages.count("Training on 6 entries") == 3
 
 
 def test_a_stored_sweep_keeps_its_finished_trial(tmp_path, monkeypatch):

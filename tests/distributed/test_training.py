@@ -1,6 +1,7 @@
 """Resuming and registering runs on Ray. `test_world_sizes.py` covers the ZeRO stages."""
 
 import json
+import os
 from pathlib import Path
 
 import psutil
@@ -11,11 +12,12 @@ from hcl_amr_dist.distributed.training import train
 from hcl_amr_dist.errors import DivergenceError, UserError
 from hcl_amr_dist.inference.model_resolver import resolve_model_directory
 from hcl_amr_dist.model.serialization import hash_model_directory
+from hcl_amr_dist.scoring import matching
 from hcl_amr_dist.training.events import TrainingStarted
 from tests.distributed.rank_pool import SETTINGS, assert_same_run, interrupt_at_checkpoint
 from tests.faults import PROCESS_TITLES
 from tests.runs import load_metric_values, open_mlflow_client
-from tests.tiny import ENTRIES, write_config
+from tests.tiny import write_config
 
 pytestmark = pytest.mark.usefixtures("cluster")
 
@@ -94,19 +96,21 @@ def test_diverged_run_stops_and_registers_nothing(tiny_bart, tmp_path):
 
 
 def test_inexact_score_is_marked_and_evaluate_records_the_same_one(
-    tiny_bart, tmp_path, invoke_cli, monkeypatch
+    tiny_bart, tmp_path, run_cli, invoke_cli, monkeypatch
 ):
-    """A gold graph of thousands of variables is too large for the exact search."""
-    branches = " ".join(f":op{number} (v{number} / thing{number})" for number in range(4999))
-    (tmp_path / "large.amr").write_text(f"# ::snt {ENTRIES[0].sentence * 8}\n(a / and {branches})")
-    monkeypatch.chdir(tmp_path)
-    config_path = write_config(tmp_path, tiny_bart, data={"dev": "large.amr", "test": {"large": "large.amr"}})
-    output = invoke_cli(
-        "train", config_path, "training.learning_rate=1e-9", "evaluation.convention=amr-evaluation"
+    """In the command's processes and in this one, every pair is too large for the exact search."""
+    (tmp_path / "sitecustomize.py").write_text(
+        "from hcl_amr_dist.scoring import matching\nmatching._MAX_PAIR_SIZE = 0"
     )
-    assert "dev Smatch ≥" in output.err and "dev Smatch: ≥" in output.out and "large: ≥" in output.out
+    monkeypatch.setattr(matching, "_MAX_PAIR_SIZE", 0)
+    monkeypatch.chdir(tmp_path)
+    config_path = write_config(tmp_path, tiny_bart, data={"test": {"large": "corpus.amr"}})
+    environment = os.environ | {"PYTHONPATH": str(tmp_path)}
+    process = run_cli("train", config_path, "evaluation.convention=amr-evaluation", env=environment)
+    assert "dev Smatch ≥" in process.stderr, process.stderr
+    assert "dev Smatch: ≥" in process.stdout and "large: ≥" in process.stdout
     invoke_cli(
-        "evaluate", "models:/tiny/1", "large.amr", "--log", "again", "--beam", 1, "--precision", "float32"
+        "evaluate", "models:/tiny/1", "corpus.amr", "--log", "again", "--beam", 1, "--precision", "float32"
     )
     record = json.loads(invoke_cli("models", "show", "tiny/1", "--json").out)
     assert record["lower_bounds"] == ["dev", "test.again", "test.large"]
