@@ -30,7 +30,7 @@ _UMR_SECTION = re.compile(
 _UMR_HASH_CONCEPT = re.compile(r'"(?:[^"\\]|\\.)*+"|(?<=/)\s*(#[^\s()]+)')
 _SPECIAL_TOKEN = r"</?AMR>|</?s>|<pad>"
 # The start, end and padding tokens around a model's output.
-_POINTER_BOUNDARY_TOKENS = re.compile(rf"^(?:\s|{_SPECIAL_TOKEN})++|(?<=\))(?:\s|{_SPECIAL_TOKEN})++$")
+_POINTER_BOUNDARY_TOKENS = re.compile(rf"^(?:\s|{_SPECIAL_TOKEN})++|(?<=\))(?:\s*+(?:{_SPECIAL_TOKEN}))++")
 _BARE_CONSTANT = re.compile(r"[-+]|-?\d+(\.\d+)?|imperative|interrogative|expressive")
 
 

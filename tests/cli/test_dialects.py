@@ -129,3 +129,9 @@ def test_graph_without_an_id_is_drawn_by_its_number(invoke_cli, tmp_path):
     (tmp_path / "a.amr").write_text("(c / cat)\n\n(d / dog)\n")
     output = invoke_cli("draw", tmp_path / "a.amr", "--id", 2).out
     assert ">dog<" in output and ">cat<" not in output
+
+
+def test_text_after_the_end_token_is_quoted_in_the_error(tmp_path):
+    (tmp_path / "predicted.txt").write_text("( <pointer:0> go-02 )</AMR> Go home.")
+    with pytest.raises(UserError, match=r"line 1: not AMR: `Go home\.`"):
+        list(read_corpus(tmp_path / "predicted.txt"))
