@@ -14,7 +14,7 @@ from pathlib import Path
 
 from filelock import FileLock
 from platformdirs import user_cache_path
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file
 
 from hcl_amr_dist.errors import InputFileError, UserError
 from hcl_amr_dist.model.importers import list_weight_files, load_pretrained
@@ -26,6 +26,7 @@ from hcl_amr_dist.model.serialization import (
     WEIGHTS_FILENAME,
     ModelArtifact,
     load_model,
+    save_weights,
 )
 from hcl_amr_dist.model.weight_differences import decode_differences, encode_differences
 from hcl_amr_dist.storage.atomic import sync_path, write_atomically
@@ -66,7 +67,7 @@ def compress_model(
     )
     metadata_bytes = settings_path.stat().st_size + _METADATA_BYTES_PER_WEIGHT * len(model.weights)
     encoded = encode_differences(model.weights, base_model.weights, max_bytes - metadata_bytes)
-    save_file(encoded, output_directory / DIFFERENCE_FILENAME)
+    save_weights(encoded, output_directory / DIFFERENCE_FILENAME)
     is_repository = is_repository_name(base)
     manifest = _Manifest(
         base if is_repository else str(base_directory.resolve()),
@@ -141,7 +142,7 @@ def _write_model_directory(directory: Path, model_directory: Path) -> None:
     weights = decode_differences(load_file(difference_path), base_model.weights, manifest.shapes)
     with write_atomically(model_directory) as staging_directory:
         staging_directory.mkdir()
-        save_file(weights, staging_directory / WEIGHTS_FILENAME)
+        save_weights(weights, staging_directory / WEIGHTS_FILENAME)
         (staging_directory / TOKENIZER_FILENAME).write_text(
             base_model.vocabulary.tokenizer_json, encoding="utf-8"
         )

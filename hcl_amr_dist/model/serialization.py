@@ -110,6 +110,14 @@ def hash_model_directory(directory: Path) -> str:
     return digest.hexdigest()
 
 
+def save_weights(weights: dict[str, Tensor], path: Path) -> None:
+    """Write a file with the mode that the umask gives. `save_file` alone lets only its owner read it."""
+    path.touch()
+    mode = path.stat().st_mode
+    save_file(weights, path)
+    path.chmod(mode)
+
+
 def save_model(model: ModelArtifact, directory: Path) -> None:
     vocabulary = model.vocabulary
     settings = {
@@ -124,7 +132,7 @@ def save_model(model: ModelArtifact, directory: Path) -> None:
         "vocabulary": {key: getattr(vocabulary, key) for key in _VOCABULARY_KEYS},
     }
     directory.mkdir(parents=True, exist_ok=True)
-    save_file(model.weights, directory / WEIGHTS_FILENAME)
+    save_weights(model.weights, directory / WEIGHTS_FILENAME)
     (directory / TOKENIZER_FILENAME).write_text(vocabulary.tokenizer_json, encoding="utf-8")
     (directory / SETTINGS_FILENAME).write_text(json.dumps(settings, indent=1), encoding="utf-8")
 

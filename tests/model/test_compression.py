@@ -155,3 +155,8 @@ def test_base_is_downloaded_once_verified_and_then_not_needed(
     shutil.rmtree(tmp_path / "hub")
     [output] = {process.stdout for process in [*processes, run_parse()]}
     assert "# ::snt Go." in output
+
+
+def test_weights_have_the_mode_of_the_other_files(compressed_directory, trained_directory):
+    for directory in (trained_directory, compressed_directory, resolve_model_directory(compressed_directory)):
+        assert len({path.stat().st_mode for path in directory.iterdir()}) == 1
