@@ -76,7 +76,9 @@ def test_errors_name_the_key_or_line(load_config_text, extra_text, overrides, me
         load_config_text(MINIMAL + extra_text, *overrides)
 
 
-@pytest.mark.parametrize("path", sorted(ROOT.glob("jobs/**/*.yaml")), ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "path", sorted([*ROOT.glob("jobs/*.yaml"), *ROOT.glob("jobs/builtin-en/*")]), ids=lambda path: path.name
+)
 def test_jobs_are_valid(path, monkeypatch):
     monkeypatch.setenv("AMR_CORPORA", "/corpora")
     config = load_sweep(path).base_config if path.name.startswith("sweep") else load_config(path)
