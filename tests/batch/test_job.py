@@ -194,7 +194,7 @@ def test_input_is_never_overwritten_and_an_error_leaves_no_file(model_directory,
     (link := tmp_path / "link.txt").symlink_to(text_path)
     with pytest.raises(UserError, match="would be overwritten"):
         run_parse_job(model_directory, text_path, link)
-    with pytest.raises(UserError, match="`./nowhere` is not a model"):
+    with pytest.raises(UserError, match="nowhere` is not a model"):
         run_parse_job("./nowhere", text_path, tmp_path / "out.amr")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["in.txt", "link.txt"]
     (tmp_path / "out.partial").mkdir()
