@@ -10,10 +10,11 @@ import penman
 import pytest
 
 from hcl_amr_dist import Parser, UserError, score
-from hcl_amr_dist.amr.reader import read_corpus
 from hcl_amr_dist.config import load_config
 from hcl_amr_dist.data.catalog import find_public_corpora
+from hcl_amr_dist.data.prepare import CorpusSelection, read_held_out
 from hcl_amr_dist.distributed.job_package import JobPackage
+from hcl_amr_dist.inference.evaluation import score_held_out
 from hcl_amr_dist.inference.model_resolver import resolve_model_directory
 from hcl_amr_dist.integrations.ray_data import ParserPredictor
 from hcl_amr_dist.storage.builtin_models import find_builtin_directory
@@ -30,10 +31,10 @@ def parser():
     return Parser.load()
 
 
-def compute_smatch(parser, gold, transform=str):
-    return score(
-        gold, parser.parse([transform(entry.sentence) for entry in gold]), fine_grained=False
-    ).smatch.f1
+def compute_smatch(parser, source, transform=str):
+    gold = read_held_out(CorpusSelection(str(source)))
+    results = parser.parse([transform(pair.sentence) for pair in gold.pairs])
+    return score_held_out([gold], results, "builtin:en", fine_grained=False).smatch.f1
 
 
 def is_expected_graph(text):
@@ -48,14 +49,14 @@ def test_command_without_arguments_parses_offline(run_cli, parser):
 
 
 def test_smatch_on_little_prince_dev_holds(parser, corpora_directory):
-    assert compute_smatch(parser, list(read_corpus(corpora_directory / "little-prince/dev.txt"))) >= 0.72
+    assert compute_smatch(parser, corpora_directory / "little-prince/dev.txt") >= 0.72
 
 
 @pytest.mark.parametrize(
     ("transform", "min_smatch"), [(str, 0.92), (lambda text: text.lower().rstrip(".?!"), 0.92)]
 )
 def test_smatch_on_the_sample_holds(parser, transform, min_smatch):
-    assert compute_smatch(parser, list(read_corpus("sample:dev")), transform) >= min_smatch
+    assert compute_smatch(parser, "sample:dev", transform) >= min_smatch
 
 
 def test_integrations_default_to_it():
