@@ -3,8 +3,8 @@
 import re
 import zlib
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from threading import Thread
+
+from tests.servers import SilentHandler, serve_http
 
 
 @contextmanager
@@ -15,7 +15,7 @@ def serve_files(content_by_path, drops_first_response=False, sends_etag=True):
     """
     offsets = []
 
-    class Handler(BaseHTTPRequestHandler):
+    class Handler(SilentHandler):
         def do_GET(self):
             content = content_by_path.get(self.path.partition("?")[0])
             if content is None:
@@ -31,12 +31,5 @@ def serve_files(content_by_path, drops_first_response=False, sends_etag=True):
             is_dropped = drops_first_response and len(offsets) == 1
             self.wfile.write(content[offset : len(content) // 2 if is_dropped else None])
 
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}", offsets
-        finally:
-            server.shutdown()
+    with serve_http(Handler) as url:
+        yield url, offsets

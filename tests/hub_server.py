@@ -3,9 +3,9 @@
 import hashlib
 import json
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from threading import Thread
 from urllib.parse import urlsplit
+
+from tests.servers import SilentHandler, serve_http
 
 REPOSITORY = "owner/tiny-bart"
 COMMIT = "c0" * 20
@@ -27,7 +27,7 @@ def serve_repository(content_by_filename):
         ]
         return json.dumps(entries).encode()
 
-    class Handler(BaseHTTPRequestHandler):
+    class Handler(SilentHandler):
         def do_HEAD(self):
             body = build_body(urlsplit(self.path).path)
             self.send_response(200)
@@ -42,12 +42,5 @@ def serve_repository(content_by_filename):
             if "/resolve/" in self.path:
                 sent_filenames.append(self.path.rpartition("/")[2])
 
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}", sent_filenames
-        finally:
-            server.shutdown()
+    with serve_http(Handler) as url:
+        yield url, sent_filenames

@@ -1,4 +1,4 @@
-"""Server subprocesses for tests. Each is killed together with its process group."""
+"""Servers for tests. A subprocess is killed together with its process group."""
 
 import os
 import signal
@@ -7,6 +7,8 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
 from urllib.request import urlopen
 
 _POLL_INTERVAL_SECONDS = 0.1
@@ -15,6 +17,22 @@ _MLFLOW_SERVER_ENVIRONMENT = {
     "MLFLOW_MODEL_CATALOG_URI": "",
     "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
 }
+
+
+class SilentHandler(BaseHTTPRequestHandler):
+    def log_message(self, *_):
+        pass
+
+
+@contextmanager
+def serve_http(handler_class):
+    """Yield the URL of a loopback server that runs in a thread."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler_class) as server:
+        Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
 
 
 def find_free_port():
