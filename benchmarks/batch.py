@@ -18,7 +18,7 @@ import psutil
 
 from hcl_amr_dist import Parser
 from hcl_amr_dist.amr.reader import read_corpus
-from hcl_amr_dist.storage.builtin_models import DEFAULT_MODEL
+from hcl_amr_dist.storage.model_names import DEFAULT_MODEL
 
 import torch  # isort: skip (after the package, which sets how its threads wait)
 

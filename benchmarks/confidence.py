@@ -9,7 +9,7 @@ from scipy.stats import spearmanr
 
 from hcl_amr_dist import Parser, score
 from hcl_amr_dist.amr.reader import read_corpus
-from hcl_amr_dist.storage.builtin_models import DEFAULT_MODEL
+from hcl_amr_dist.storage.model_names import DEFAULT_MODEL
 
 BUCKET_COUNT = 5
 

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 
 from hcl_amr_dist import Parser
 from hcl_amr_dist.amr.graph import Graph
-from hcl_amr_dist.storage.builtin_models import DEFAULT_MODEL
+from hcl_amr_dist.storage.model_names import DEFAULT_MODEL
 
 GIVEN_NAMES = (
     "Ngozi Siobhán Tadeusz Xiuying Oluwaseun Ragnhild Thiago Yevgenia Anirudh Zoë Kwabena Dagny Ilse Tomás"

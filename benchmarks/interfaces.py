@@ -17,7 +17,7 @@ from pathlib import Path
 
 import psutil
 
-from hcl_amr_dist.storage.builtin_models import DEFAULT_MODEL
+from hcl_amr_dist.storage.model_names import DEFAULT_MODEL
 
 IN_PROCESS_INTERFACES = ("python", "mlflow", "server", "pandas", "spacy", "ray-data")
 INTERFACES = ("cli", "batch-job", *IN_PROCESS_INTERFACES)

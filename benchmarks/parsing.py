@@ -24,7 +24,7 @@ from hcl_amr_dist.amr.linearization import linearize
 from hcl_amr_dist.amr.reader import read_corpus
 from hcl_amr_dist.model.hardware import select_compute_dtype
 from hcl_amr_dist.model.quantization import Int8Linear
-from hcl_amr_dist.storage.builtin_models import DEFAULT_MODEL
+from hcl_amr_dist.storage.model_names import DEFAULT_MODEL
 
 import torch  # isort: skip (after the package, which sets how its threads wait)
 from peak import measure_peak_throughput  # isort: skip

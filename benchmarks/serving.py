@@ -27,7 +27,7 @@ from batch import sample_sentences, time_call
 from hcl_amr_dist import Parser
 from hcl_amr_dist.inference.model_resolver import resolve_model_directory
 from hcl_amr_dist.serving.protocol import TIMEOUT_SECONDS
-from hcl_amr_dist.storage.builtin_models import DEFAULT_MODEL
+from hcl_amr_dist.storage.model_names import DEFAULT_MODEL
 from hcl_amr_dist.tracking.pyfunc_export import save_pyfunc_model
 from hcl_amr_dist.tracking.store import TrackingStore
 

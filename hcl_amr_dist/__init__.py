@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from hcl_amr_dist.errors import UserError
 from hcl_amr_dist.lazy_exports import build_module_getattr
-from hcl_amr_dist.reporting.progress import configure_logging
+from hcl_amr_dist.progress import configure_logging
 
 if TYPE_CHECKING:
     from hcl_amr_dist.inference.parser import Parser

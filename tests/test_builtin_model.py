@@ -17,7 +17,7 @@ from hcl_amr_dist.distributed.job_package import JobPackage
 from hcl_amr_dist.inference.evaluation import score_held_out
 from hcl_amr_dist.inference.model_resolver import resolve_model_directory
 from hcl_amr_dist.integrations.ray_data import ParserPredictor
-from hcl_amr_dist.storage.builtin_models import find_builtin_directory
+from hcl_amr_dist.storage.model_names import find_builtin_directory
 from hcl_amr_dist.tracking.pyfunc_export import save_pyfunc_model
 from hcl_amr_dist.training.inputs import prepare_training_inputs
 

@@ -15,9 +15,9 @@ from typing import NamedTuple
 import lap
 import numpy as np
 
-from hcl_amr_dist.amr.grammar import Array
 from hcl_amr_dist.amr.graph import Graph, Node
 from hcl_amr_dist.amr.lexicon import MONTHS, STOP_WORDS, get_candidate_labels
+from hcl_amr_dist.arrays import Array
 
 _TOKEN = re.compile(r"(?i)\d+(?:[.,]\d+)+|[^\W_]+?(?=n['’]t\b)|n['’]t\b|(?:[^\W_]|[\u0300-\u036f])+|\S")
 _ABSTRACT_CONCEPT = re.compile(r"name|multi-sentence|.*-(entity|quantity)|(have|be|rate)-.*-91|thing")

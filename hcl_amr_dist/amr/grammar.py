@@ -5,17 +5,12 @@ only functions that NumPy and torch share.
 """
 
 import copy
-import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
-ArrayOrTensor = Any
-"""A NumPy array or a torch tensor."""
+from hcl_amr_dist.arrays import Array, ArrayOrTensor, build_index_range, get_array_namespace
 
 MAX_TOKENS = 1024
 MAX_NODES = (MAX_TOKENS + 1) // 5  # Every node but the root also needs a role.
@@ -24,15 +19,6 @@ INFINITE_COST = 100
 DEAD, START, DEFINE, VALUE, BRANCH = range(5)
 _NO_PARENT = -1
 _START_ANNOTATION = (-2, -3, 0)  # A node and a parent that no other token has.
-
-
-def get_array_namespace(values: ArrayOrTensor) -> Any:
-    """Return the `numpy` or the `torch` module, according to the type of `values`."""
-    return np if isinstance(values, np.ndarray) else sys.modules["torch"]
-
-
-def build_index_range(count: int, reference: ArrayOrTensor) -> ArrayOrTensor:
-    return get_array_namespace(reference).arange(count, device=reference.device)
 
 
 @dataclass(frozen=True)

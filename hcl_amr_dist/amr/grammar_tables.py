@@ -3,17 +3,8 @@
 import numpy as np
 
 from hcl_amr_dist.amr.byte_automaton import ByteState, build_subword_transitions
-from hcl_amr_dist.amr.grammar import (
-    BRANCH,
-    DEAD,
-    DEFINE,
-    INFINITE_COST,
-    START,
-    VALUE,
-    Array,
-    Grammar,
-    TokenIdLayout,
-)
+from hcl_amr_dist.amr.grammar import BRANCH, DEAD, DEFINE, INFINITE_COST, START, VALUE, Grammar, TokenIdLayout
+from hcl_amr_dist.arrays import Array
 
 _NEEDS_CHARACTER, _FIRST_BYTE_STATE = 5, 6  # The former is inside a quoted concept that is still empty.
 

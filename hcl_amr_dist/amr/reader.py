@@ -17,7 +17,7 @@ from hcl_amr_dist.storage.files import (
     remove_line_ends,
 )
 from hcl_amr_dist.storage.reading import DEFAULT_READER_OPTIONS, ErrorSummary, ReaderOptions, describe_option
-from hcl_amr_dist.storage.tables import (
+from hcl_amr_dist.storage.rows import (
     Row,
     find_columns,
     get_table_format,

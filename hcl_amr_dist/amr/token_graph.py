@@ -4,7 +4,7 @@ import zlib
 
 import numpy as np
 
-from hcl_amr_dist.amr.grammar import Array, ArrayOrTensor, build_index_range, get_array_namespace
+from hcl_amr_dist.arrays import Array, ArrayOrTensor, build_index_range, get_array_namespace
 from hcl_amr_dist.config.schema import FutureVariant, HistoryVariant
 
 

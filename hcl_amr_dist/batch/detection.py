@@ -9,8 +9,8 @@ from hcl_amr_dist.batch.options import InputFormat
 from hcl_amr_dist.errors import InputFileError
 from hcl_amr_dist.storage.files import is_stream, remove_line_ends
 from hcl_amr_dist.storage.paths import StoragePath
+from hcl_amr_dist.storage.rows import is_jsonl
 from hcl_amr_dist.storage.table_header import find_header
-from hcl_amr_dist.storage.tables import is_jsonl
 
 _CORPUS_LINE = re.compile(r"\s*(#+ *:: ?\w|\(\w+ / [^\s()]+(\s+:\w|\)*\s*$))")
 # The first line of a pipe that may be more than plain text. Otherwise nothing is read ahead.

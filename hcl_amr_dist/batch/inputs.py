@@ -12,6 +12,7 @@ from hcl_amr_dist.batch.detection import detect_format
 from hcl_amr_dist.batch.options import InputFormat
 from hcl_amr_dist.errors import InputFileError
 from hcl_amr_dist.inference.records import build_span_fields
+from hcl_amr_dist.redaction import redact_credentials
 from hcl_amr_dist.storage.delimited import Quoting, read_delimited_rows
 from hcl_amr_dist.storage.files import (
     describe_invalid_text,
@@ -20,9 +21,9 @@ from hcl_amr_dist.storage.files import (
     read_raw_lines,
     remove_line_ends,
 )
-from hcl_amr_dist.storage.paths import StoragePath, redact_credentials
+from hcl_amr_dist.storage.paths import StoragePath
 from hcl_amr_dist.storage.reading import DEFAULT_READER_OPTIONS, ReaderOptions
-from hcl_amr_dist.storage.tables import (
+from hcl_amr_dist.storage.rows import (
     SENTENCE_COLUMNS,
     Row,
     find_columns,

@@ -27,7 +27,7 @@ from hcl_amr_dist.inference.model_resolver import (
 )
 from hcl_amr_dist.inference.records import Record
 from hcl_amr_dist.model.serialization import hash_model_directory, load_model
-from hcl_amr_dist.reporting.progress import StatusLine
+from hcl_amr_dist.progress import StatusLine
 from hcl_amr_dist.storage.files import is_stream, open_bytes
 from hcl_amr_dist.storage.outputs import open_binary_output, reserve_standard_output, validate_output_path
 from hcl_amr_dist.storage.paths import StoragePath

@@ -13,11 +13,11 @@ from hcl_amr_dist.batch.inputs import InputItem
 from hcl_amr_dist.batch.options import OutputFormat
 from hcl_amr_dist.batch.predictions import Prediction
 from hcl_amr_dist.inference.records import Record
+from hcl_amr_dist.redaction import redact_credentials
 from hcl_amr_dist.storage.files import replace_invalid_characters
 from hcl_amr_dist.storage.outputs import validate_output_suffix
-from hcl_amr_dist.storage.paths import redact_credentials
 from hcl_amr_dist.storage.reading import ErrorSummary
-from hcl_amr_dist.storage.tables import get_table_format
+from hcl_amr_dist.storage.rows import get_table_format
 
 # A pass-through column with one of these names gets the prefix `input_`.
 _RESERVED_COLUMNS = {"id", "sentence", "status", "penman", "confidence", "cause", "n_best", "tokens"}

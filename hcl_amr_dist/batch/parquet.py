@@ -11,7 +11,7 @@ from hcl_amr_dist.batch.inputs import InputFiles, InputItem
 from hcl_amr_dist.batch.options import InputFormat, ParseOptions
 from hcl_amr_dist.batch.outputs import convert_to_text, get_passthrough_columns
 from hcl_amr_dist.inference.records import Record, build_arrow_types
-from hcl_amr_dist.storage.tables import find_columns, open_parquet_file
+from hcl_amr_dist.storage.rows import find_columns, open_parquet_file
 
 _ROW_GROUP_SIZE = 8192  # rows
 _CONVERSION_ERRORS = (pa.ArrowException, OverflowError, TypeError, ValueError)

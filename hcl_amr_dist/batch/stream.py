@@ -11,7 +11,7 @@ from hcl_amr_dist.batch.outputs import StatusCounter, write_text_records
 from hcl_amr_dist.batch.predictions import get_parser_input, predict_sentences
 from hcl_amr_dist.batch.workers import LocalWorkerPool
 from hcl_amr_dist.inference.model_resolver import list_model_inputs, resolve_model_directory
-from hcl_amr_dist.reporting.progress import StatusLine
+from hcl_amr_dist.progress import StatusLine
 from hcl_amr_dist.storage.files import STDIN
 from hcl_amr_dist.storage.outputs import validate_output_path
 

@@ -22,8 +22,8 @@ from hcl_amr_dist.cli.train import train_parser
 from hcl_amr_dist.cli.tune import run_sweep
 from hcl_amr_dist.cli.version import print_version
 from hcl_amr_dist.errors import UserError
+from hcl_amr_dist.redaction import redact_credentials
 from hcl_amr_dist.signals import interrupt_on_sigterm
-from hcl_amr_dist.storage.paths import redact_credentials
 
 app = typer.Typer(
     help="Train and run AMR parsers, which convert English sentences to meaning graphs.",

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from hcl_amr_dist.cli.options import JsonOption
-from hcl_amr_dist.cli.tables import print_table
+from hcl_amr_dist.cli.printing import print_table
 from hcl_amr_dist.errors import UserError
 from hcl_amr_dist.storage.files import get_corpora_directory
 

@@ -59,7 +59,7 @@ def evaluate_parser(
 ) -> None:
     """Parse the sentences of a corpus, and score the results against its graphs."""
     from hcl_amr_dist.amr.corpus import format_entry
-    from hcl_amr_dist.batch.evaluation import predict_entries
+    from hcl_amr_dist.batch.corpus_predictions import predict_entries
     from hcl_amr_dist.batch.options import ParseOptions
     from hcl_amr_dist.config.schema import NAME_PATTERN
     from hcl_amr_dist.data.catalog import require_corpora

@@ -12,9 +12,9 @@ from hcl_amr_dist.cli.options import (
     OnErrorOption,
     SentenceKeyOption,
 )
-from hcl_amr_dist.cli.tables import print_table
+from hcl_amr_dist.cli.printing import print_table
 from hcl_amr_dist.errors import UserError
-from hcl_amr_dist.reporting.progress import format_count
+from hcl_amr_dist.progress import format_count
 from hcl_amr_dist.storage.reading import ErrorSummary, ReaderOptions
 
 _MAX_LISTED_OVERLAPS = 50

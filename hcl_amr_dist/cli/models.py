@@ -12,9 +12,9 @@ from hcl_amr_dist.cli.options import (
     JsonOption,
     ModelArgument,
 )
-from hcl_amr_dist.cli.tables import print_table
+from hcl_amr_dist.cli.printing import print_table
 from hcl_amr_dist.errors import UserError
-from hcl_amr_dist.storage.builtin_models import MODEL_CARD_FILENAME, find_builtin_directory, is_builtin_name
+from hcl_amr_dist.storage.model_names import MODEL_CARD_FILENAME, find_builtin_directory, is_builtin_name
 
 models_app = typer.Typer(
     help="Convert models, and manage the registry in MLFLOW_TRACKING_URI, or else in runs/mlflow.db.",

@@ -19,7 +19,7 @@ from hcl_amr_dist.cli.options import (
     SentenceKeyOption,
     WorkersOption,
 )
-from hcl_amr_dist.storage.builtin_models import DEFAULT_MODEL
+from hcl_amr_dist.storage.model_names import DEFAULT_MODEL
 from hcl_amr_dist.storage.reading import ReaderOptions
 
 if TYPE_CHECKING:

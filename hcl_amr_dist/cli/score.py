@@ -16,9 +16,9 @@ from hcl_amr_dist.cli.options import (
     OnErrorOption,
     SentenceKeyOption,
 )
-from hcl_amr_dist.cli.tables import print_table
+from hcl_amr_dist.cli.printing import print_table
 from hcl_amr_dist.errors import UserError
-from hcl_amr_dist.reporting.progress import StatusLine
+from hcl_amr_dist.progress import StatusLine
 from hcl_amr_dist.scoring.options import DEFAULT_OPTIONS, PairBy
 
 if TYPE_CHECKING:
@@ -125,7 +125,7 @@ def score_predictions(
 
 def print_comparison(comparison: Comparison, show_breakdowns: bool) -> None:
     from hcl_amr_dist.scoring.results import BREAKDOWN_DIMENSIONS
-    from hcl_amr_dist.scoring.tables import build_breakdown_table, build_score_tables
+    from hcl_amr_dist.scoring.summaries import build_breakdown_table, build_score_tables
 
     tables = build_score_tables(comparison)
     if show_breakdowns:

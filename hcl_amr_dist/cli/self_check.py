@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from hcl_amr_dist.cli.tables import print_table
+from hcl_amr_dist.cli.printing import print_table
 from hcl_amr_dist.cli.train import Overrides
 
 

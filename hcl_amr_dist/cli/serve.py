@@ -9,7 +9,7 @@ from typing import Annotated
 from typer import Option
 
 from hcl_amr_dist.cli.options import DeviceOption, ModelArgument, PrecisionOption
-from hcl_amr_dist.storage.builtin_models import DEFAULT_MODEL, is_builtin_name
+from hcl_amr_dist.storage.model_names import DEFAULT_MODEL, is_builtin_name
 from hcl_amr_dist.storage.paths import is_loopback_host
 
 logger = logging.getLogger(__name__)

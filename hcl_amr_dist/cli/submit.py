@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Context, Option
 
-from hcl_amr_dist.cli.tables import print_table
+from hcl_amr_dist.cli.printing import print_table
 from hcl_amr_dist.cli.train import Overrides
 from hcl_amr_dist.errors import UserError
 from hcl_amr_dist.storage.paths import is_uri

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from hcl_amr_dist.cli.tables import print_table
+from hcl_amr_dist.cli.printing import print_table
 from hcl_amr_dist.cli.train import Overrides
 from hcl_amr_dist.storage.outputs import reserve_standard_output
 

@@ -11,6 +11,7 @@ import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from hcl_amr_dist.errors import InputFileError, UserError
+from hcl_amr_dist.redaction import redact_credentials
 from hcl_amr_dist.storage.files import (
     CORPORA_VARIABLE,
     get_corpora_directory,
@@ -18,7 +19,6 @@ from hcl_amr_dist.storage.files import (
     read_lines,
     resolve_sample_path,
 )
-from hcl_amr_dist.storage.paths import redact_credentials
 
 _MAX_EXTENDS_DEPTH = 16
 

@@ -17,7 +17,7 @@ from pydantic import (
 from hcl_amr_dist.choices import Convention
 from hcl_amr_dist.config.loading import ConfigSection, read_settings, set_dotted_key, validate_settings
 from hcl_amr_dist.errors import InputFileError
-from hcl_amr_dist.storage.paths import redact_credentials
+from hcl_amr_dist.redaction import redact_credentials
 from hcl_amr_dist.storage.reading import OnError, ReaderOptions
 
 HistoryVariant = Literal["adjacent", "ancestor", "adjacent+ancestor", "all", "random"]

@@ -14,8 +14,8 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from hcl_amr_dist.amr.grammar import Array
 from hcl_amr_dist.amr.linearization import TokenKind
+from hcl_amr_dist.arrays import Array
 from hcl_amr_dist.data.examples import RaggedArray, TokenizedCorpus
 from hcl_amr_dist.data.prepare import (
     CorpusSelection,

@@ -11,7 +11,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from hcl_amr_dist.amr.grammar import MAX_TOKENS, Array
+from hcl_amr_dist.amr.grammar import MAX_TOKENS
+from hcl_amr_dist.arrays import Array, compute_batch_bounds
 from hcl_amr_dist.config.schema import CurriculumConfig, TrainingConfig
 from hcl_amr_dist.data.examples import WHOLE_GRAPH, RaggedArray
 from hcl_amr_dist.errors import UserError
@@ -219,20 +220,6 @@ class CurriculumSchedule:
             parts.append(np.stack([rows, depths], axis=1))
             token_count -= int(self._get_target_lengths(parts[-1]).sum())
         return np.concatenate(parts)
-
-
-def compute_batch_bounds(lengths: Array, budget: int, max_count: int = sys.maxsize) -> list[int]:
-    """Return the bounds of consecutive batches within `budget`. A longer example forms its own batch.
-
-    >>> compute_batch_bounds(np.array([4, 5, 4, 20, 4]), 10)
-    [0, 2, 3, 4, 5]
-    """
-    cumulative_lengths = np.concatenate([[0], np.cumsum(lengths)])
-    bounds = [0]
-    while (start := bounds[-1]) < len(lengths):
-        stop = int(cumulative_lengths.searchsorted(cumulative_lengths[start] + budget, side="right")) - 1
-        bounds.append(min(max(start + 1, stop), start + max_count))
-    return bounds
 
 
 def compute_padded_batch_bounds(lengths: Array, budget: int, max_count: int) -> list[int]:

@@ -12,8 +12,8 @@ from hcl_amr_dist.amr.corpus import Block, format_entry, split_lines
 from hcl_amr_dist.amr.sentences import normalize_sentence
 from hcl_amr_dist.data.catalog import PublicCorpus
 from hcl_amr_dist.data.prepare import find_training_error
-from hcl_amr_dist.data.transfer import download_file
 from hcl_amr_dist.storage.outputs import open_text_output
+from hcl_amr_dist.storage.transfer import download_file
 
 logger = logging.getLogger(__name__)
 

@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hcl_amr_dist.amr.grammar import MAX_NODES, Array
+from hcl_amr_dist.amr.grammar import MAX_NODES
 from hcl_amr_dist.amr.graph import Graph
 from hcl_amr_dist.amr.linearization import linearize
+from hcl_amr_dist.arrays import Array
 from hcl_amr_dist.data.vocabulary import Vocabulary
 
 WHOLE_GRAPH = 0

@@ -19,7 +19,7 @@ from hcl_amr_dist.data.examples import tokenize_corpus
 from hcl_amr_dist.data.prepare import find_training_error
 from hcl_amr_dist.data.vocabulary import Vocabulary
 from hcl_amr_dist.errors import InputFileError
-from hcl_amr_dist.reporting.progress import StatusLine
+from hcl_amr_dist.progress import StatusLine
 from hcl_amr_dist.storage.files import is_stream
 from hcl_amr_dist.storage.reading import ReaderOptions
 

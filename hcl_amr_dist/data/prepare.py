@@ -24,7 +24,7 @@ from hcl_amr_dist.data.augmentation.variants import LabelledSentence, augment_ex
 from hcl_amr_dist.data.examples import TokenizedCorpus, tokenize_corpus
 from hcl_amr_dist.data.vocabulary import Vocabulary
 from hcl_amr_dist.errors import InputFileError, UserError
-from hcl_amr_dist.reporting.progress import StatusLine
+from hcl_amr_dist.progress import StatusLine
 from hcl_amr_dist.storage.files import find_files
 from hcl_amr_dist.storage.reading import DEFAULT_READER_OPTIONS, ErrorSummary, ReaderOptions
 

@@ -20,7 +20,7 @@ from ray.util.placement_group import PlacementGroup
 from hcl_amr_dist.config.schema import ClusterConfig
 from hcl_amr_dist.errors import UserError
 from hcl_amr_dist.model.hardware import is_gpu_usable
-from hcl_amr_dist.reporting.progress import format_count
+from hcl_amr_dist.progress import format_count
 from hcl_amr_dist.signals import interrupt_on_sigterm
 
 # Without a dashboard nothing reads these metrics and events, and collecting them costs CPU time.

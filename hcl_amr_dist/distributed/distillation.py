@@ -14,7 +14,7 @@ from hcl_amr_dist.config.schema import Config
 from hcl_amr_dist.data.catalog import require_corpora
 from hcl_amr_dist.inference.model_resolver import resolve_model_directory
 from hcl_amr_dist.model.serialization import hash_model_directory
-from hcl_amr_dist.reporting.progress import StatusLine
+from hcl_amr_dist.progress import StatusLine
 from hcl_amr_dist.scoring.metrics import score_pairs
 from hcl_amr_dist.storage.files import hash_input
 from hcl_amr_dist.storage.outputs import open_text_output

@@ -19,8 +19,9 @@ from ray.job_submission import JobDetails, JobStatus
 from hcl_amr_dist.distributed.job_package import CONFIG_FILENAME, INPUT_DIRECTORY, JobPackage
 from hcl_amr_dist.distributed.ray_internals.jobs import TimeoutJobSubmissionClient
 from hcl_amr_dist.errors import UserError
+from hcl_amr_dist.redaction import redact_credentials
 from hcl_amr_dist.storage.files import UPLOAD_DIRECTORY_VARIABLE
-from hcl_amr_dist.storage.paths import is_loopback_host, is_uri, redact_credentials
+from hcl_amr_dist.storage.paths import is_loopback_host, is_uri
 
 logger = logging.getLogger(__name__)
 

@@ -10,9 +10,10 @@ from typing import Any
 import yaml
 
 from hcl_amr_dist.errors import UserError
-from hcl_amr_dist.storage.builtin_models import find_builtin_directory, is_builtin_name
+from hcl_amr_dist.redaction import redact_credentials
 from hcl_amr_dist.storage.files import STDIN, find_files, is_stream, resolve_sample_path
-from hcl_amr_dist.storage.paths import is_uri, redact_credentials
+from hcl_amr_dist.storage.model_names import find_builtin_directory, is_builtin_name
+from hcl_amr_dist.storage.paths import is_uri
 
 logger = logging.getLogger(__name__)
 

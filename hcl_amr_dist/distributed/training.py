@@ -10,7 +10,7 @@ from hcl_amr_dist.distributed.distillation import run_distillation
 from hcl_amr_dist.distributed.interruption import handle_interruption
 from hcl_amr_dist.errors import UserError
 from hcl_amr_dist.model.serialization import MODEL_FILENAMES
-from hcl_amr_dist.reporting.progress import StatusLine, suppress_messages
+from hcl_amr_dist.progress import StatusLine, suppress_messages
 from hcl_amr_dist.storage.paths import StoragePath
 from hcl_amr_dist.tracking.registry import fetch_model_directory, find_run_version
 from hcl_amr_dist.tracking.runs import TrackedRun

@@ -27,17 +27,17 @@ from hcl_amr_dist.distributed.interruption import save_checkpoints
 from hcl_amr_dist.distributed.supervisor import summarize_error
 from hcl_amr_dist.distributed.tune_trial import DevEvaluated, TrialActor, TrialEnded, TrialEvent, TrialSpec
 from hcl_amr_dist.errors import UserError
-from hcl_amr_dist.reporting.progress import StatusLine
+from hcl_amr_dist.progress import StatusLine
 from hcl_amr_dist.reporting.scores import format_smatch
 from hcl_amr_dist.sweep import Sweep
 from hcl_amr_dist.sweep.results import Trial, TrialStatus
+from hcl_amr_dist.sweep.state import SweepState
+from hcl_amr_dist.sweep.trial_logging import TrialLogger
 from hcl_amr_dist.tracking.store import StoreError
 from hcl_amr_dist.training.events import DEV_BOUND_METRIC, MetricsReported
 from hcl_amr_dist.training.inputs import TrainingInputs
 from hcl_amr_dist.training.monitor import TrainingMonitor
 from hcl_amr_dist.training.run_directory import MetricRecord
-from hcl_amr_dist.training.sweep_state import SweepState
-from hcl_amr_dist.training.trial_logging import TrialLogger
 
 logger = logging.getLogger(__name__)
 

@@ -8,11 +8,14 @@ from typing import Any
 from hcl_amr_dist.distributed.distillation import run_distillation
 from hcl_amr_dist.distributed.interruption import handle_interruption
 from hcl_amr_dist.errors import InputFileError, UserError
-from hcl_amr_dist.reporting.progress import suppress_messages
+from hcl_amr_dist.progress import suppress_messages
 from hcl_amr_dist.storage.paths import StoragePath
 from hcl_amr_dist.sweep import Sweep
+from hcl_amr_dist.sweep.comparison import write_test_comparison
 from hcl_amr_dist.sweep.report import write_report
 from hcl_amr_dist.sweep.results import PointResult, find_best_trial, rank_points
+from hcl_amr_dist.sweep.state import SweepState
+from hcl_amr_dist.sweep.trial_logging import TrialLogger
 from hcl_amr_dist.tracking.runs import RUN_NAME_TAG, TrackedRun
 from hcl_amr_dist.tracking.store import TrackingStore, retry_store_operation
 from hcl_amr_dist.training.inheritance import validate_model_config
@@ -32,9 +35,6 @@ from hcl_amr_dist.training.migrations import (
 )
 from hcl_amr_dist.training.run_directory import RunDirectory
 from hcl_amr_dist.training.run_logging import register_model
-from hcl_amr_dist.training.sweep_comparison import write_test_comparison
-from hcl_amr_dist.training.sweep_state import SweepState
-from hcl_amr_dist.training.trial_logging import TrialLogger
 
 logger = logging.getLogger(__name__)
 

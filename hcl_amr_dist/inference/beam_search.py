@@ -7,7 +7,8 @@ from typing import SupportsFloat
 import torch
 from torch import Tensor
 
-from hcl_amr_dist.amr.grammar import ArrayOrTensor, Grammar, get_array_namespace
+from hcl_amr_dist.amr.grammar import Grammar
+from hcl_amr_dist.arrays import ArrayOrTensor, get_array_namespace
 
 _TOP_K_BLOCK_SIZE = 128
 

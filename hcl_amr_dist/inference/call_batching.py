@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from threading import Condition
 
-from hcl_amr_dist.amr.grammar import Array
+from hcl_amr_dist.arrays import Array
 from hcl_amr_dist.inference.beam_search import BeamSearchConfig, Hypothesis
 from hcl_amr_dist.inference.static_search import FinishHandler
 

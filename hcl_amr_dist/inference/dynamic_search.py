@@ -10,7 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hcl_amr_dist.amr.grammar import Array, Grammar
+from hcl_amr_dist.amr.grammar import Grammar
+from hcl_amr_dist.arrays import Array, compute_positions
 from hcl_amr_dist.data.vocabulary import Vocabulary
 from hcl_amr_dist.inference.beam_search import (
     BeamSearchConfig,
@@ -20,7 +21,6 @@ from hcl_amr_dist.inference.beam_search import (
     finalize_hypothesis,
 )
 from hcl_amr_dist.inference.kv_cache import PagedKVCache
-from hcl_amr_dist.model.attention import compute_positions
 from hcl_amr_dist.model.network import Network, compute_log_probabilities
 
 _REFILL_FRACTION = 0.8  # Sentences are admitted below this load, so that the encoder gets several at once.

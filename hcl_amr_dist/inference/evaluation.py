@@ -12,8 +12,8 @@ from hcl_amr_dist.config import Config
 from hcl_amr_dist.data.prepare import HeldOutSet
 from hcl_amr_dist.inference.parser import Parser
 from hcl_amr_dist.model.serialization import ModelArtifact
+from hcl_amr_dist.scoring.comparison import compare
 from hcl_amr_dist.scoring.counts import MatchCounts
-from hcl_amr_dist.scoring.evaluation import compare
 from hcl_amr_dist.scoring.options import ScoringKeywords
 from hcl_amr_dist.scoring.results import Scores
 

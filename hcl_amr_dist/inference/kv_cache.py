@@ -13,9 +13,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from hcl_amr_dist.amr.grammar import MAX_TOKENS, Array, GrammarState, TokenIdLayout
+from hcl_amr_dist.amr.grammar import MAX_TOKENS, GrammarState, TokenIdLayout
 from hcl_amr_dist.amr.token_graph import compute_example_seed, compute_history_mask, gather_decoder_inputs
-from hcl_amr_dist.model.attention import compute_positions, compute_unmasked_attention
+from hcl_amr_dist.arrays import Array, compute_positions
+from hcl_amr_dist.model.attention import compute_unmasked_attention
 from hcl_amr_dist.model.network import GAT_LAYER_COUNT, DecoderAttention, Network
 from hcl_amr_dist.model.pointer_attention import Prefixes
 

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from hcl_amr_dist.config.schema import ModelConfig
 from hcl_amr_dist.data.concept_vocabulary import ConceptVocabulary
-from hcl_amr_dist.data.transfer import download_file, extract_archive, hash_file, remove_query
 from hcl_amr_dist.errors import InputFileError, UserError
 from hcl_amr_dist.inference.model_resolver import resolve_model_directory
 from hcl_amr_dist.model.importers import (
@@ -20,7 +19,9 @@ from hcl_amr_dist.model.importers import (
     load_vocabulary,
 )
 from hcl_amr_dist.model.serialization import ModelArtifact, read_amrlib_settings, validate_model
-from hcl_amr_dist.storage.paths import StoragePath, is_uri, redact_credentials
+from hcl_amr_dist.redaction import redact_credentials
+from hcl_amr_dist.storage.paths import StoragePath, is_uri
+from hcl_amr_dist.storage.transfer import download_file, extract_archive, hash_file, remove_query
 
 logger = logging.getLogger(__name__)
 

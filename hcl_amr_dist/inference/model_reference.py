@@ -6,7 +6,7 @@ from pathlib import Path
 from hcl_amr_dist.errors import UserError
 from hcl_amr_dist.inference.model_resolver import pin_model_version, resolve_model_directory
 from hcl_amr_dist.model.serialization import MODEL_FILENAMES, ModelArtifact, load_model
-from hcl_amr_dist.storage.builtin_models import is_builtin_name
+from hcl_amr_dist.storage.model_names import is_builtin_name
 
 
 @dataclass(frozen=True)

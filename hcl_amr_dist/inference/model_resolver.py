@@ -5,9 +5,9 @@ from pathlib import Path
 
 from hcl_amr_dist.errors import UserError
 from hcl_amr_dist.model.serialization import MANIFEST_FILENAME, MODEL_FILENAMES
-from hcl_amr_dist.storage.builtin_models import DEFAULT_MODEL, find_builtin_directory, is_builtin_name
 from hcl_amr_dist.storage.files import resolve_uploaded_path
 from hcl_amr_dist.storage.hub import download_repository_files, is_repository_name
+from hcl_amr_dist.storage.model_names import DEFAULT_MODEL, find_builtin_directory, is_builtin_name
 
 
 def resolve_model_directory(model: str | os.PathLike[str], include_weights: bool = True) -> Path:

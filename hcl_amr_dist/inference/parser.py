@@ -25,7 +25,7 @@ from hcl_amr_dist.model.hardware import has_cpu_feature, select_compute_dtype, s
 from hcl_amr_dist.model.network import Network
 from hcl_amr_dist.model.quantization import Int8Network
 from hcl_amr_dist.model.serialization import ModelArtifact
-from hcl_amr_dist.storage.builtin_models import DEFAULT_MODEL
+from hcl_amr_dist.storage.model_names import DEFAULT_MODEL
 
 # A window is the sentences of one search. A stream starts with small windows, to lower its latency.
 _FIRST_WINDOW_SIZE, _CPU_WINDOW_SIZE, _GPU_WINDOW_SIZE = 8, 512, 16_384

@@ -8,7 +8,8 @@ from threading import Event, Lock
 import numpy as np
 import torch
 
-from hcl_amr_dist.amr.grammar import MAX_TOKENS, Array, ArrayOrTensor
+from hcl_amr_dist.amr.grammar import MAX_TOKENS
+from hcl_amr_dist.arrays import Array, ArrayOrTensor
 from hcl_amr_dist.data.vocabulary import Vocabulary
 from hcl_amr_dist.errors import UserError
 from hcl_amr_dist.inference.beam_search import BeamSearchConfig, Hypothesis

@@ -12,11 +12,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hcl_amr_dist.amr.grammar import Array
+from hcl_amr_dist.arrays import Array, compute_positions
 from hcl_amr_dist.data.vocabulary import Vocabulary
 from hcl_amr_dist.inference.beam_search import BeamSearchConfig, Hypothesis, finalize_hypothesis
 from hcl_amr_dist.inference.static_beams import MAX_WIDTH, StaticBeams
-from hcl_amr_dist.model.attention import compute_positions
 from hcl_amr_dist.model.cuda_attention import VariableLengthMask
 from hcl_amr_dist.model.hardware import move_to_device
 from hcl_amr_dist.model.network import Network

@@ -6,7 +6,7 @@ import pandas as pd
 
 from hcl_amr_dist.errors import UserError
 from hcl_amr_dist.inference.parser import Parser
-from hcl_amr_dist.integrations.tables import ColumnOptions, parse_cells, select_text_column
+from hcl_amr_dist.integrations.columns import ColumnOptions, parse_cells, select_text_column
 
 
 def parse_dataframe(

@@ -5,8 +5,8 @@ from typing import Any
 import pyarrow as pa
 
 from hcl_amr_dist.inference.parser import Parser
-from hcl_amr_dist.integrations.tables import ColumnOptions, parse_cells, select_text_column
-from hcl_amr_dist.storage.builtin_models import DEFAULT_MODEL
+from hcl_amr_dist.integrations.columns import ColumnOptions, parse_cells, select_text_column
+from hcl_amr_dist.storage.model_names import DEFAULT_MODEL
 
 
 class ParserPredictor:

@@ -10,7 +10,7 @@ from spacy.tokens import Doc, Span
 
 from hcl_amr_dist.amr.sentence_splitting import split_sentences
 from hcl_amr_dist.inference.parser import Parser
-from hcl_amr_dist.storage.builtin_models import DEFAULT_MODEL
+from hcl_amr_dist.storage.model_names import DEFAULT_MODEL
 
 # They are set on import, since a process that unpickles the component does not call its constructor.
 Span.set_extension("amr", default=None, force=True)

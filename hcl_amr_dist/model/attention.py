@@ -10,8 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from hcl_amr_dist.amr.grammar import Array, ArrayOrTensor
-from hcl_amr_dist.data.curriculum import compute_batch_bounds
+from hcl_amr_dist.arrays import Array, ArrayOrTensor, compute_batch_bounds
 
 _BLOCK_TOKEN_COUNT = 64  # A larger block computes more masked scores, and a smaller one makes more calls.
 # Excludes cuDNN, which builds an execution plan for each new shape.
@@ -101,16 +100,6 @@ class BlockDiagonalMask(NamedTuple):
         sizes = [bias.shape[bias_axis] for bias in self.biases]
         blocks: tuple[Tensor, ...] = _upcast_on_cpu(packed).split([*sizes, len(packed) - sum(sizes)])
         return blocks[:-1]
-
-
-def compute_positions(lengths: Array) -> Array:
-    """Return each packed token's position in its sequence.
-
-    >>> compute_positions(np.array([2, 3])).tolist()
-    [0, 1, 0, 1, 2]
-    """
-    positions: Array = np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths)
-    return positions
 
 
 def compute_unmasked_attention(lengths: Array, qkv: Tensor) -> Tensor:

@@ -16,7 +16,6 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 from safetensors.torch import load_file
 
-from hcl_amr_dist.data.transfer import hash_file
 from hcl_amr_dist.errors import InputFileError, UserError
 from hcl_amr_dist.model.importers import list_weight_files, load_pretrained
 from hcl_amr_dist.model.serialization import (
@@ -34,6 +33,7 @@ from hcl_amr_dist.storage.atomic import sync_path, write_atomically
 from hcl_amr_dist.storage.hub import download_repository_files, is_repository_name
 from hcl_amr_dist.storage.paths import StoragePath
 from hcl_amr_dist.storage.records import RecordFormat
+from hcl_amr_dist.storage.transfer import hash_file
 
 logger = logging.getLogger(__name__)
 

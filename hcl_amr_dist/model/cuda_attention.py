@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hcl_amr_dist.amr.grammar import Array, ArrayOrTensor
+from hcl_amr_dist.arrays import Array, ArrayOrTensor
 
 _PAGED_BLOCK_SIZE = 16
 

@@ -10,7 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hcl_amr_dist.amr.grammar import Array, ArrayOrTensor, TokenIdLayout
+from hcl_amr_dist.amr.grammar import TokenIdLayout
+from hcl_amr_dist.arrays import Array, ArrayOrTensor
 
 POINTER_HEAD_SIZE = 64
 _SCORE_SCALE = 0.25

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from hcl_amr_dist.errors import UserError
-from hcl_amr_dist.reporting.progress import StatusLine
+from hcl_amr_dist.progress import StatusLine
 
 _MAX_LEVEL = 127
 # The base-2 logarithm of a typical row's step over its RMS. The bounds give about 7 and 2 bits per weight.

@@ -1,1 +1,1 @@
-"""Progress output and Markdown tables."""
+"""Formatting scores and tables."""

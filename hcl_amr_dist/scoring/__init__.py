@@ -7,8 +7,8 @@ from hcl_amr_dist.lazy_exports import build_module_getattr
 __all__ = ["Comparison", "MatchCounts", "Scores", "compare", "score"]
 
 if TYPE_CHECKING:
+    from hcl_amr_dist.scoring.comparison import compare, score
     from hcl_amr_dist.scoring.counts import MatchCounts
-    from hcl_amr_dist.scoring.evaluation import compare, score
     from hcl_amr_dist.scoring.results import Comparison, Scores
 
 __getattr__ = build_module_getattr(
@@ -17,7 +17,7 @@ __getattr__ = build_module_getattr(
         "Comparison": "results",
         "MatchCounts": "counts",
         "Scores": "results",
-        "compare": "evaluation",
-        "score": "evaluation",
+        "compare": "comparison",
+        "score": "comparison",
     },
 )

@@ -3,7 +3,7 @@
 import lap  # type: ignore[import-untyped, unused-ignore]
 import numpy as np
 
-from hcl_amr_dist.scoring.arrays import FloatArray
+from hcl_amr_dist.arrays import FloatArray
 from hcl_amr_dist.scoring.triples import invert_mapping
 
 

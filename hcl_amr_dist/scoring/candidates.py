@@ -13,7 +13,7 @@ from itertools import count
 
 import numpy as np
 
-from hcl_amr_dist.scoring.arrays import IntArray, compute_offsets, concatenate_ranges, count_occurrences
+from hcl_amr_dist.arrays import IntArray, compute_offsets, concatenate_ranges, count_occurrences
 from hcl_amr_dist.scoring.triples import TriplePair, Triples
 
 

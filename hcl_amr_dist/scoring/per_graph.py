@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from hcl_amr_dist.reporting.tables import format_csv_table
+from hcl_amr_dist.reporting.table_formats import format_csv_table
 from hcl_amr_dist.scoring.results import BREAKDOWN_DIMENSIONS, Comparison
 from hcl_amr_dist.storage.outputs import open_text_output
 from hcl_amr_dist.storage.paths import StoragePath

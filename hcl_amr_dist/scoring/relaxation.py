@@ -13,7 +13,7 @@ from itertools import count
 
 import numpy as np
 
-from hcl_amr_dist.scoring.arrays import BoolArray, FloatArray, IntArray, compute_offsets, concatenate_ranges
+from hcl_amr_dist.arrays import BoolArray, FloatArray, IntArray, compute_offsets, concatenate_ranges
 from hcl_amr_dist.scoring.assignment import solve_assignment
 from hcl_amr_dist.scoring.candidates import Candidates
 

@@ -12,7 +12,7 @@ from hcl_amr_dist.amr.graph import Graph
 from hcl_amr_dist.choices import Convention
 from hcl_amr_dist.scoring import amr_evaluation
 from hcl_amr_dist.scoring.results import BREAKDOWN_DIMENSIONS, Comparison, ScoredPair, Scores
-from hcl_amr_dist.scoring.tables import (
+from hcl_amr_dist.scoring.summaries import (
     build_breakdown_table,
     build_score_tables,
     format_f1,

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hcl_amr_dist.scoring.arrays import FloatArray
+from hcl_amr_dist.arrays import FloatArray
 from hcl_amr_dist.scoring.counts import MatchCounts
 
 

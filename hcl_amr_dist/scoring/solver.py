@@ -9,7 +9,7 @@ import highspy
 import numpy as np
 from highspy import HighsModelStatus
 
-from hcl_amr_dist.scoring.arrays import FloatArray, IntArray, compute_offsets
+from hcl_amr_dist.arrays import FloatArray, IntArray, compute_offsets
 from hcl_amr_dist.scoring.assignment import compute_max_marginals, solve_assignment
 from hcl_amr_dist.scoring.candidates import Candidates
 from hcl_amr_dist.scoring.relaxation import TRIPLE_WEIGHT, Bounds

@@ -12,8 +12,8 @@ from typing import Literal, NamedTuple
 
 from hcl_amr_dist.errors import InputFileError
 from hcl_amr_dist.storage.paths import StoragePath
+from hcl_amr_dist.storage.rows import Row, drop_trailing_blank_rows
 from hcl_amr_dist.storage.table_header import MAX_HEADER_LINE, Header, require_header
-from hcl_amr_dist.storage.tables import Row, drop_trailing_blank_rows
 
 logger = logging.getLogger(__name__)
 

@@ -15,6 +15,7 @@ from typing import Any
 from urllib.parse import quote, unquote, urlsplit
 
 from hcl_amr_dist.errors import InputFileError, UserError
+from hcl_amr_dist.redaction import redact_credentials
 from hcl_amr_dist.storage.atomic import sync_path, write_atomically
 from hcl_amr_dist.storage.records import RecordFormat
 
@@ -37,20 +38,6 @@ def is_loopback_host(host: str | None) -> bool:
 def is_data_file(name: str) -> bool:
     """Return False for a hidden name, and for the marker files that Spark writes beside a dataset."""
     return not re.fullmatch(r"\..*|__MACOSX|_SUCCESS|_(common_)?metadata|_(started|committed)_.*", name)
-
-
-def redact_credentials(text: str) -> str:
-    """Mask the credentials of every URI in `text`.
-
-    >>> redact_credentials("postgresql://ann:hunter2@db/mlflow https://token@host/a@b?password=hunter2&ssl=1")
-    'postgresql://***@db/mlflow https://***@host/a@b?password=***&ssl=1'
-    >>> redact_credentials("abfss://container@account.example/runs hdfs://ann:hunter2@host/runs")
-    'abfss://container@account.example/runs hdfs://***@host/runs'
-    """
-    text = re.sub(r"://[^/\s:@]*:(?!\d+/)\S*?@(?=[^@/\s]*(?:/|\s|$))", "://***@", text)
-    # In these schemes a name without a password is a container or a user, not a token.
-    text = re.sub(r"(?<!abfs)(?<!abfss)(?<!wasbs)(?<!hdfs)://[^/\s]*@(?=[^@/\s]*(?:/|\s|$))", "://***@", text)
-    return re.sub(r"(?i)([?&]\w*(?:password|secret|token|key)\w*=)[^&\s]*", r"\1***", text)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from hcl_amr_dist.errors import InputFileError
-from hcl_amr_dist.storage.tables import find_columns
+from hcl_amr_dist.storage.rows import find_columns
 
 MAX_HEADER_LINE = 20
 

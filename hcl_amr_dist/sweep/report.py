@@ -6,7 +6,7 @@ from pathlib import Path
 
 import yaml
 
-from hcl_amr_dist.reporting.tables import write_table_files
+from hcl_amr_dist.reporting.table_formats import write_table_files
 from hcl_amr_dist.sweep.plotting import save_figure
 from hcl_amr_dist.sweep.results import PointResult, build_results_table, find_best_trial, rank_points
 from hcl_amr_dist.sweep.space import Sweep

@@ -15,7 +15,7 @@ from mlflow.exceptions import MlflowException
 from hcl_amr_dist.config.schema import INPUT_KEYS, PLACEMENT_KEYS
 from hcl_amr_dist.errors import UserError
 from hcl_amr_dist.reporting.scores import format_smatch
-from hcl_amr_dist.reporting.tables import escape_markdown
+from hcl_amr_dist.reporting.table_formats import escape_markdown
 from hcl_amr_dist.tracking.registry import (
     CHAMPION_ALIAS,
     describe_registry,

@@ -12,7 +12,7 @@ from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, RunTag
 
 from hcl_amr_dist.errors import UserError
-from hcl_amr_dist.storage.paths import redact_credentials
+from hcl_amr_dist.redaction import redact_credentials
 from hcl_amr_dist.tracking.store import StoreError, TrackingStore
 
 logger = logging.getLogger(__name__)

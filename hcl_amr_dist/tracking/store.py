@@ -13,7 +13,8 @@ from mlflow import MlflowClient
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_delay, wait_fixed
 
 from hcl_amr_dist.errors import UserError
-from hcl_amr_dist.storage.paths import StoragePath, redact_credentials
+from hcl_amr_dist.redaction import redact_credentials
+from hcl_amr_dist.storage.paths import StoragePath
 from hcl_amr_dist.tracking.relocation import ARTIFACT_DIRECTORY_NAME, relocate_artifacts
 
 logger = logging.getLogger(__name__)

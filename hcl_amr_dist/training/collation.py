@@ -6,16 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hcl_amr_dist.amr.grammar import Array, ArrayOrTensor, Grammar
+from hcl_amr_dist.amr.grammar import Grammar
 from hcl_amr_dist.amr.token_graph import (
     compute_example_seed,
     compute_future_sets,
     compute_history_mask,
     gather_decoder_inputs,
 )
+from hcl_amr_dist.arrays import Array, ArrayOrTensor, compute_positions
 from hcl_amr_dist.config.schema import FutureVariant, HistoryVariant
 from hcl_amr_dist.data.examples import Example
-from hcl_amr_dist.model.attention import BlockDiagonalMask, PackedMask, compute_positions
+from hcl_amr_dist.model.attention import BlockDiagonalMask, PackedMask
 from hcl_amr_dist.model.pointer_attention import PointerPairs, find_pointer_pairs
 
 

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from hcl_amr_dist.amr.grammar import Array
 from hcl_amr_dist.amr.linearization import TokenKind
+from hcl_amr_dist.arrays import Array
 from hcl_amr_dist.config.schema import Config
 from hcl_amr_dist.data.augmentation.substitutes import SubstitutionTable
 from hcl_amr_dist.data.cache import CorpusCache

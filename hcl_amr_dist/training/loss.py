@@ -7,7 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hcl_amr_dist.amr.grammar import Array, Grammar
+from hcl_amr_dist.amr.grammar import Grammar
+from hcl_amr_dist.arrays import Array
 from hcl_amr_dist.config.schema import LossConfig
 from hcl_amr_dist.model.attention import PackedMask
 from hcl_amr_dist.model.hardware import move_grammar

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from datetime import timedelta
 
 from hcl_amr_dist.data.curriculum import STAGES
-from hcl_amr_dist.reporting.progress import StatusLine
+from hcl_amr_dist.progress import StatusLine
 from hcl_amr_dist.reporting.scores import format_smatch
 from hcl_amr_dist.training.events import (
     DEV_BOUND_METRIC,

@@ -8,7 +8,7 @@ from hcl_amr_dist.amr.corpus import Entry
 from hcl_amr_dist.amr.graph_inputs import GraphInput, read_entries
 from hcl_amr_dist.amr.reader import read_corpus
 from hcl_amr_dist.errors import UserError
-from hcl_amr_dist.reporting.progress import StatusLine
+from hcl_amr_dist.progress import StatusLine
 from hcl_amr_dist.storage.reading import ReaderOptions
 from hcl_amr_dist.visualization.rendering import describe_size_limit, draw_graph
 from hcl_amr_dist.visualization.templating import render_template

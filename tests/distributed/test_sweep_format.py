@@ -9,8 +9,8 @@ import pytest
 from hcl_amr_dist.distributed import tuning
 from hcl_amr_dist.storage.paths import StoragePath
 from hcl_amr_dist.sweep import load_sweep
+from hcl_amr_dist.sweep.state import SweepState
 from hcl_amr_dist.training.run_directory import RunDirectory
-from hcl_amr_dist.training.sweep_state import SweepState
 
 FORMATS_DIRECTORY = Path(__file__).parents[1] / "formats"
 SWEEP_OVERRIDE = (

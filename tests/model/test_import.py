@@ -19,13 +19,13 @@ from hcl_amr_dist.amr.concept_linearization import format_concept_text, parse_co
 from hcl_amr_dist.amr.linearization import linearize
 from hcl_amr_dist.amr.reader import read_corpus
 from hcl_amr_dist.config import load_config
-from hcl_amr_dist.data.transfer import hash_file
 from hcl_amr_dist.inference.beam_search import BeamSearchConfig
 from hcl_amr_dist.inference.dynamic_search import run_dynamic_search
 from hcl_amr_dist.inference.model_import import KNOWN_MODELS, import_model
 from hcl_amr_dist.inference.static_search import StaticBeamSearch
 from hcl_amr_dist.model.network import Network
 from hcl_amr_dist.model.serialization import load_model, save_model
+from hcl_amr_dist.storage.transfer import hash_file
 from hcl_amr_dist.training.inputs import prepare_training_inputs
 from tests.file_server import serve_files
 from tests.forward_pass import collate_examples

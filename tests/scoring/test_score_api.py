@@ -12,7 +12,7 @@ import smatch
 from penman.models.amr import model  # type: ignore[import-untyped, unused-ignore]
 
 from hcl_amr_dist.errors import UserError
-from hcl_amr_dist.reporting.tables import format_latex_table
+from hcl_amr_dist.reporting.table_formats import format_latex_table
 from hcl_amr_dist.scoring import MatchCounts, compare, score
 from hcl_amr_dist.scoring.options import ScoringKeywords, ScoringOptions
 from hcl_amr_dist.scoring.seeds import build_summary_table

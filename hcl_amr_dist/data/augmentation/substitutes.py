@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hcl_amr_dist.amr.grammar import Array
 from hcl_amr_dist.amr.lexicon import STOP_WORDS, get_candidate_labels
 from hcl_amr_dist.amr.linearization import Token, TokenKind
+from hcl_amr_dist.arrays import Array
 from hcl_amr_dist.data.vocabulary import SENSE_SUFFIX, Vocabulary
 
 _NEIGHBOR_COUNT = 40

@@ -3,13 +3,13 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from hcl_amr_dist.storage.paths import redact_credentials
+from hcl_amr_dist.redaction import redact_credentials
 from hcl_amr_dist.sweep.results import Trial
+from hcl_amr_dist.sweep.state import SweepState
 from hcl_amr_dist.tracking.runs import PARENT_RUN_TAG, RUN_NAME_TAG, TrackedRun
 from hcl_amr_dist.tracking.store import StoreError
 from hcl_amr_dist.training.inputs import TrainingInputs, compute_inputs_key
 from hcl_amr_dist.training.run_logging import log_final_metrics, open_tracked_run
-from hcl_amr_dist.training.sweep_state import SweepState
 
 _MLFLOW_STATUS_BY_TRIAL_STATUS = {
     "finished": "FINISHED",

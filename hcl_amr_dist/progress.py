@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Self
 
-from hcl_amr_dist.storage.paths import redact_credentials
+from hcl_amr_dist.redaction import redact_credentials
 
 logger = logging.getLogger(__name__)
 

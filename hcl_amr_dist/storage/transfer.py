@@ -16,7 +16,7 @@ from platformdirs import user_cache_path
 from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
 
 from hcl_amr_dist.errors import InputFileError, UserError
-from hcl_amr_dist.reporting.progress import StatusLine
+from hcl_amr_dist.progress import StatusLine
 
 _MAX_EXTRACTED_BYTES = 20 << 30
 _TIMEOUT_SECONDS = 60

@@ -10,7 +10,7 @@ from hcl_amr_dist.amr.sentence_splitting import split_sentences
 from hcl_amr_dist.errors import UserError
 from hcl_amr_dist.inference.parser import Parser
 from hcl_amr_dist.inference.records import build_arrow_types
-from hcl_amr_dist.storage.tables import SENTENCE_COLUMNS, find_columns
+from hcl_amr_dist.storage.rows import SENTENCE_COLUMNS, find_columns
 
 
 @dataclass(frozen=True)

@@ -4,13 +4,13 @@ from collections import defaultdict
 from pathlib import Path
 
 from hcl_amr_dist.inference.evaluation import score_held_out
-from hcl_amr_dist.reporting.progress import StatusLine
-from hcl_amr_dist.reporting.tables import write_table_files
+from hcl_amr_dist.progress import StatusLine
+from hcl_amr_dist.reporting.table_formats import write_table_files
 from hcl_amr_dist.scoring import Scores
 from hcl_amr_dist.scoring.seeds import build_breakdown_table, build_summary_table
 from hcl_amr_dist.sweep.results import PointResult
-from hcl_amr_dist.training.sweep_state import SweepState
-from hcl_amr_dist.training.trial_logging import TrialLogger
+from hcl_amr_dist.sweep.state import SweepState
+from hcl_amr_dist.sweep.trial_logging import TrialLogger
 
 
 def write_test_comparison(sweep_state: SweepState, trial_logger: TrialLogger, output_directory: Path) -> None:

@@ -7,7 +7,7 @@ import tarfile
 import pytest
 
 from hcl_amr_dist import UserError
-from hcl_amr_dist.data.transfer import download_file, extract_archive
+from hcl_amr_dist.storage.transfer import download_file, extract_archive
 from tests.file_server import serve_files
 
 OLD_CONTENT = random.Random(0).randbytes(400_000)
