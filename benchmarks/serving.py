@@ -164,7 +164,7 @@ def measure_total_memory(process: psutil.Process) -> float:
 
 def measure_overload(model: str, sentences: list[str], seconds: float) -> None:
     with (
-        start_server(["hcl_amr_dist", "serve", model], "/ready") as (port, process),
+        start_server(["hcl_amr_dist", "serve", model, "--replicas", "2"], "/ready") as (port, process),
         ThreadPoolExecutor(OVERLOAD_CLIENT_COUNT) as executor,
     ):
         deadline = time.monotonic() + seconds
@@ -183,7 +183,7 @@ def measure_overload(model: str, sentences: list[str], seconds: float) -> None:
                     for child in process.children(recursive=True)
                     if ":parser" in " ".join(child.cmdline())
                 ).kill()
-                print("killed the replica")
+                print("killed one replica")
         print(dict(sorted(sum((client.result() for client in clients), Counter()).items())))
 
 

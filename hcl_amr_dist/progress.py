@@ -1,28 +1,30 @@
 """Log messages and progress on standard error."""
 
 import logging
-import shutil
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Self
+from datetime import timedelta
+from functools import cache
+from typing import TYPE_CHECKING, Self
 
 from hcl_amr_dist.redaction import redact_credentials
 
+if TYPE_CHECKING:
+    from rich.console import Console
+    from rich.progress import Progress
+
 logger = logging.getLogger(__name__)
 
+_TERMINAL_DELAY_SECONDS = 0.2
 _LOG_INTERVAL_SECONDS = 10.0
-_TERMINAL_INTERVAL_SECONDS = 0.2
-_CLEAR_LINE = "\r\x1b[K"
+_SPEED_PERIOD_SECONDS = 3600  # The remaining time is estimated from the progress in this period.
 
 
 class _ConsoleHandler(logging.Handler):
-    """Writes redacted messages to the current `sys.stderr`, over the status line."""
+    """Writes redacted messages to the current `sys.stderr`, which a status line redirects above itself."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        text = redact_credentials(self.format(record))
-        print(_CLEAR_LINE + text if sys.stderr.isatty() else text, file=sys.stderr, flush=True)
+        print(redact_credentials(self.format(record)), file=sys.stderr, flush=True)
 
 
 def configure_logging() -> None:
@@ -32,22 +34,9 @@ def configure_logging() -> None:
     package_logger.setLevel(logging.INFO)
 
 
-@contextmanager
-def suppress_messages(logger_name: str) -> Iterator[None]:
-    """Drop the messages of that logger during the block."""
-
-    def reject_record(_: logging.LogRecord) -> bool:
-        return False
-
-    logging.getLogger(logger_name).addFilter(reject_record)
-    try:
-        yield
-    finally:
-        logging.getLogger(logger_name).removeFilter(reject_record)
-
-
 def format_count(count: int, noun: str) -> str:
-    """
+    """Return `count` with `noun` in the singular or the plural.
+
     >>> format_count(1, "error"), format_count(1200, "error")
     ('1 error', '1,200 errors')
     """
@@ -55,26 +44,63 @@ def format_count(count: int, noun: str) -> str:
 
 
 class StatusLine:
-    """A rate-limited progress line: redrawn on a terminal, and otherwise logged. Short tasks show none."""
+    """A progress line: redrawn on a terminal, and otherwise logged every ten seconds."""
 
     def __init__(self) -> None:
         self._is_terminal = sys.stderr.isatty()
-        self._last_shown_time = time.monotonic()
+        self._next_time = time.monotonic() + (
+            _TERMINAL_DELAY_SECONDS if self._is_terminal else _LOG_INTERVAL_SECONDS
+        )
+        self._progress: Progress | None = None
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._is_terminal:
-            print(_CLEAR_LINE, end="", file=sys.stderr, flush=True)
+        if self._progress and self._progress.live.is_started:
+            self._progress.stop()
 
-    def show(self, text: str) -> None:
-        interval = _TERMINAL_INTERVAL_SECONDS if self._is_terminal else _LOG_INTERVAL_SECONDS
-        if time.monotonic() - self._last_shown_time < interval:
+    def show(self, text: str, completed: float | None = None, total: float | None = None) -> None:
+        """Show `text`, and with `completed` and `total` the remaining time. A short task shows nothing."""
+        if total is not None:
+            text += self._describe_remaining_time(completed, total)
+        if time.monotonic() < self._next_time:
             return
-        self._last_shown_time = time.monotonic()
         if self._is_terminal:
-            visible_text = redact_credentials(text)[: shutil.get_terminal_size().columns - 1]
-            print(_CLEAR_LINE + visible_text, end="", file=sys.stderr, flush=True)
+            progress = self._get_progress()
+            progress.update(progress.task_ids[0], description=redact_credentials(text))
+            progress.start()
         else:
+            self._next_time = time.monotonic() + _LOG_INTERVAL_SECONDS
             logger.info(text)
+
+    def _describe_remaining_time(self, completed: float | None, total: float) -> str:
+        progress = self._get_progress()
+        [task] = progress.tasks
+        progress.update(task.id, completed=completed, total=total)
+        return f", {timedelta(seconds=task.time_remaining)} left" if task.time_remaining else ""
+
+    def _get_progress(self) -> Progress:
+        if self._progress is None:
+            from rich.progress import Progress, TextColumn
+
+            self._progress = Progress(
+                TextColumn("{task.description}", markup=False),
+                console=_get_console(),
+                refresh_per_second=2,
+                speed_estimate_period=_SPEED_PERIOD_SECONDS,
+                transient=True,
+                redirect_stdout=False,
+            )
+            self._progress.add_task(
+                "", total=None, completed=-1
+            )  # The first update is then a sample, even at 0.
+        return self._progress
+
+
+@cache
+def _get_console() -> Console:
+    """Return the console that nested status lines share. Commands without one never import rich."""
+    from rich.console import Console
+
+    return Console(stderr=True, soft_wrap=True)

@@ -4,9 +4,10 @@ import torch
 
 from hcl_amr_dist.config.schema import LossConfig
 from hcl_amr_dist.model.attention import BlockDiagonalMask
-from hcl_amr_dist.model.hardware import move_to_device
+from hcl_amr_dist.model.hardware import move_grammar, move_to_device
 from hcl_amr_dist.model.network import Network
-from hcl_amr_dist.training.loss import JointLoss, compute_decoder_states, compute_structure_logits
+from hcl_amr_dist.model.output_head import OutputHead
+from hcl_amr_dist.training.loss import JointLoss, build_output_rows, compute_decoder_states
 from tests.tiny import build_tiny_examples
 
 
@@ -45,7 +46,8 @@ def compute_states_and_logits(module, example):
     """Return the state that predicts each target token, and its structure logits."""
     batch = collate_examples(module, [example])
     states = compute_decoder_states(module.network, batch.inputs)
-    logits = compute_structure_logits(module.network, states, batch.pointer_pairs)
+    head = OutputHead(module.network, move_grammar(module.grammar, states.device), torch.float32)
+    logits, _ = head.compute_structure_logits(build_output_rows(states, batch))
     return states[: len(example.target)], logits[: len(example.target)]
 
 

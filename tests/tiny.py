@@ -48,7 +48,7 @@ def save_tiny_bart(directory, hidden_size=64, max_positions=1024):
     return directory
 
 
-def build_tiny_model(bart, history="adjacent", fused_heads=2, nonzero_fusion=True, defines_pointers=False):
+def build_tiny_model(bart, history="adjacent", fused_heads=2, nonzero_fusion=True, defines_pointers=True):
     """Build an untrained model. With `nonzero_fusion`, its added modules affect the output."""
     base_model = load_pretrained(bart, "tiny")
     token_counts = Counter(token for entry in ENTRIES for token in linearize(entry.graph))

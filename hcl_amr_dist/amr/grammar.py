@@ -22,8 +22,8 @@ _START_ANNOTATION = (-2, -3, 0)  # A node and a parent that no other token has.
 
 
 @dataclass(frozen=True)
-class TokenIdLayout:
-    """The role of each token id in the grammar.
+class PointerLayout:
+    """The role of each token id in a linearization with pointers.
 
     Text tokens come first: `subword_bytes` has the bytes of each, and is empty for a special token. Structure
     tokens follow. The first of them, id `text_token_count`, is never emitted: it is the class of all text
@@ -80,6 +80,10 @@ class GrammarState:
     def select_rows(self, rows: ArrayOrTensor) -> GrammarState:
         return self.map_arrays(lambda array: array[rows])
 
+    def slice_columns(self, width: int) -> GrammarState:
+        """Return views of the first `width` positions."""
+        return self.map_arrays(lambda array: array[:, :width] if array.ndim > 1 else array)
+
     def resize(self, capacity: int) -> GrammarState:
         """Return the prefixes with space for `capacity` tokens, which must be at least their lengths."""
         columns = np.minimum(np.arange(capacity + 1), self.tokens.shape[1] - 1)
@@ -93,12 +97,25 @@ STATE_FIELDS = tuple(field.name for field in fields(GrammarState))
 
 
 class Grammar:
-    """A language of token sequences, over the ids of one `TokenIdLayout`."""
+    """A language of token sequences, whose ids are the text tokens and then the structure tokens."""
 
-    def __init__(self, layout: TokenIdLayout, transitions: Array, is_role_state: Array, costs: Array) -> None:
-        """`transitions` and `costs` are [states, tokens]. A cost is the token budget that a token needs."""
+    def __init__(
+        self,
+        text_token_count: int,
+        transitions: Array,
+        is_role_state: Array,
+        costs: Array,
+        layout: PointerLayout | None,
+    ) -> None:
+        """`transitions` and `costs` are [states, tokens]. A cost is the token budget that a token needs.
+
+        Without `layout`, the tokens have no token graph, and their annotations keep their initial value.
+        """
+        self.text_token_count = text_token_count
         self.layout = layout
-        self._transitions, self._is_role_state, self._costs = transitions, is_role_state, costs
+        self._transitions = transitions
+        self._is_role_state = is_role_state
+        self._costs = costs
         self.max_closing_cost = int(self._costs[self._costs < INFINITE_COST].max())
         """With a remaining token budget of at least this, the length limit masks no token."""
 
@@ -120,25 +137,39 @@ class Grammar:
 
     def append_tokens(self, grammar_state: GrammarState, tokens: ArrayOrTensor) -> None:
         """Append one token to each prefix. A prefix that violates the grammar never finishes."""
+        next_states = self._transitions[grammar_state.states, tokens]
+        if self.layout is not None:
+            self._annotate_tokens(grammar_state, tokens, next_states, self.layout)
+        grammar_state.tokens[build_index_range(len(tokens), tokens), grammar_state.lengths] = tokens
+        grammar_state.states = next_states
+        grammar_state.lengths = grammar_state.lengths + 1
+
+    def _annotate_tokens(
+        self,
+        grammar_state: GrammarState,
+        tokens: ArrayOrTensor,
+        next_states: ArrayOrTensor,
+        layout: PointerLayout,
+    ) -> None:
+        """Record each new token's annotation, and open or close its node."""
         positions = grammar_state.lengths
         token_annotations = grammar_state.token_annotations
         open_nodes = grammar_state.open_nodes
         previous_states = grammar_state.states
-        next_states = self._transitions[previous_states, tokens]
-        is_open, is_close = tokens == self.layout.open, tokens == self.layout.close
+        is_open = tokens == layout.open
+        is_close = tokens == layout.close
         is_role = self._is_role_state[next_states]
         starts_node = (is_role & ~self._is_role_state[previous_states]) | (previous_states == START)
-        rows, xp = build_index_range(len(tokens), tokens), get_array_namespace(tokens)
+        rows = build_index_range(len(tokens), tokens)
+        xp = get_array_namespace(tokens)
         outer_nodes = token_annotations[rows, open_nodes, 1]
         last_annotations = token_annotations[rows, positions - 1]
         node = xp.where(starts_node, positions, xp.where(is_close, open_nodes, last_annotations[:, 0]))
         parent = xp.where(starts_node, open_nodes, xp.where(is_close, outer_nodes, last_annotations[:, 1]))
         token_annotations[rows, positions] = xp.stack([node, parent, is_role], axis=1)
-        grammar_state.tokens[rows, positions] = tokens
         grammar_state.open_nodes = xp.where(is_open, node, xp.where(is_close, outer_nodes, open_nodes))
         grammar_state.depths = grammar_state.depths + is_open - 1 * is_close
         grammar_state.pointer_counts = grammar_state.pointer_counts + is_open
-        grammar_state.states, grammar_state.lengths = next_states, positions + 1
 
     def annotate_sequences(self, sequences: Sequence[Array]) -> tuple[Array, Array, Array]:
         """Run the automaton over whole sequences, padding the shorter ones.
@@ -168,8 +199,11 @@ class Grammar:
 
         `remaining_token_budget` is what remains after closing every open bracket. None means no limit.
         """
-        first_structure_id, pointers = self.layout.text_token_count, self.layout.pointers
+        first_structure_id = self.text_token_count
         mask = _is_within_budget(self._costs[states, first_structure_id:], remaining_token_budget)
+        if self.layout is None:
+            return mask
+        pointers = self.layout.pointers
         pointer_indices = build_index_range(len(pointers), states)
         row_pointer_counts = pointer_counts[:, None]
         is_valid_pointer = get_array_namespace(states).where(
@@ -184,7 +218,7 @@ class Grammar:
         self, states: ArrayOrTensor, remaining_token_budget: ArrayOrTensor = None
     ) -> ArrayOrTensor:
         """Return the allowed next tokens, [rows, text tokens]."""
-        return _is_within_budget(self._costs[states, : self.layout.text_token_count], remaining_token_budget)
+        return _is_within_budget(self._costs[states, : self.text_token_count], remaining_token_budget)
 
 
 def _is_within_budget(cost: ArrayOrTensor, remaining_token_budget: ArrayOrTensor) -> ArrayOrTensor:

@@ -3,29 +3,35 @@
 import numpy as np
 
 from hcl_amr_dist.amr.byte_automaton import ByteState, build_subword_transitions
-from hcl_amr_dist.amr.grammar import BRANCH, DEAD, DEFINE, INFINITE_COST, START, VALUE, Grammar, TokenIdLayout
+from hcl_amr_dist.amr.grammar import BRANCH, DEAD, DEFINE, INFINITE_COST, START, VALUE, Grammar, PointerLayout
 from hcl_amr_dist.arrays import Array
 
 _NEEDS_CHARACTER, _FIRST_BYTE_STATE = 5, 6  # The former is inside a quoted concept that is still empty.
 
 
-def build_pointer_grammar(layout: TokenIdLayout) -> Grammar:
+def build_pointer_grammar(layout: PointerLayout) -> Grammar:
     """Return the language of graphs linearized with pointer tokens."""
     transitions, is_role_state = _build_transitions(layout)
-    return Grammar(layout, transitions, is_role_state, _compute_costs(transitions, layout))
+    return Grammar(
+        layout.text_token_count, transitions, is_role_state, _compute_costs(transitions, layout), layout
+    )
 
 
-def build_text_grammar(layout: TokenIdLayout, end_token_id: int) -> Grammar:
-    """Return the language of non-empty text followed by `end_token_id`."""
-    transitions = np.full((VALUE + 2, layout.size), DEAD, np.int16)
+def build_text_grammar(text_token_count: int, end_token_id: int) -> Grammar:
+    """Return the language of non-empty text followed by `end_token_id`.
+
+    Its only structure id is the text class.
+    """
+    transitions = np.full((VALUE + 2, text_token_count + 1), DEAD, np.int16)
     transitions[[START, VALUE]] = VALUE
-    transitions[[START, VALUE], end_token_id] = DEAD, BRANCH
+    transitions[START, end_token_id] = DEAD
+    transitions[VALUE, end_token_id] = BRANCH
     costs = np.select([transitions == VALUE, transitions == BRANCH], [2, 1], INFINITE_COST).astype(np.int8)
-    costs[:, layout.text_token_count] = costs.min(axis=1)
-    return Grammar(layout, transitions, np.zeros(len(transitions), bool), costs)
+    costs[:, text_token_count] = costs.min(axis=1)
+    return Grammar(text_token_count, transitions, np.zeros(len(transitions), bool), costs, layout=None)
 
 
-def _build_transitions(layout: TokenIdLayout) -> tuple[Array, Array]:
+def _build_transitions(layout: PointerLayout) -> tuple[Array, Array]:
     """Return the [states, tokens] transitions, and which states are inside or directly after a role."""
     byte_states, subword_transitions = build_subword_transitions(layout.subword_bytes)
     concept, constant, role = (_FIRST_BYTE_STATE + len(byte_states) * phase for phase in range(3))
@@ -65,7 +71,7 @@ def _build_transitions(layout: TokenIdLayout) -> tuple[Array, Array]:
     return table, (states == VALUE) | (states >= role)
 
 
-def _compute_costs(table: Array, layout: TokenIdLayout) -> Array:
+def _compute_costs(table: Array, layout: PointerLayout) -> Array:
     """Return the minimum token budget that each token consumes if the graph is to end: [states, tokens]."""
     is_successor = np.zeros((len(table), len(table)), bool)
     for source_state, row in enumerate(table):

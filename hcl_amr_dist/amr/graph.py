@@ -7,6 +7,13 @@ from typing import NamedTuple
 # The roles of penman's AMR model that end in -of without being inverses.
 _NON_INVERSE_ROLES = frozenset({":consist-of", ":prep-on-behalf-of", ":prep-out-of"})
 
+# Roles in a graph start with a colon, so they cannot collide with these two.
+INSTANCE_ROLE = "instance"
+TOP_ROLE = "top"
+
+type GraphElement = tuple[str, str, str]
+"""A branch as written, a node as `(variable, INSTANCE_ROLE, "")`, or the top with `TOP_ROLE`."""
+
 
 class Node(NamedTuple):
     """A concept and its `(role, target)` branches, in their original spelling and order."""

@@ -1,11 +1,14 @@
 """Linearization of graphs: depth-first, with pointer tokens for variables."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
 from hcl_amr_dist.amr.graph import Graph, Node
+
+SENSE_SUFFIX = re.compile(r"(?<=.)-\d\d$", re.ASCII)
 
 
 class TokenKind(Enum):

@@ -18,6 +18,7 @@ from hcl_amr_dist.storage.files import (
 )
 from hcl_amr_dist.storage.reading import DEFAULT_READER_OPTIONS, ErrorSummary, ReaderOptions, describe_option
 from hcl_amr_dist.storage.rows import (
+    SENTENCE_COLUMNS,
     Row,
     find_columns,
     get_table_format,
@@ -30,7 +31,8 @@ from hcl_amr_dist.storage.rows import (
 )
 
 _GRAPH_COLUMNS = ("penman", "amr", "graph", "raw_amr")
-_SENTENCE_COLUMNS = ("sentence", "snt", "sent", "text", "utt", "utterance", "input")
+# Beside a graph column, the names of published corpora are unambiguous too.
+_SENTENCE_COLUMNS = (*SENTENCE_COLUMNS, "sent", "utt", "utterance", "input")
 _COMMENT_LINE = re.compile(r"(?m)^[ \t]*#.*")
 
 

@@ -4,6 +4,7 @@ import zlib
 
 import numpy as np
 
+from hcl_amr_dist.amr.grammar import PointerLayout
 from hcl_amr_dist.arrays import Array, ArrayOrTensor, build_index_range, get_array_namespace
 from hcl_amr_dist.config.schema import FutureVariant, HistoryVariant
 
@@ -40,17 +41,20 @@ def compute_history_mask(
 
 
 def gather_decoder_inputs(
-    tokens: ArrayOrTensor, annotations: ArrayOrTensor, positions: ArrayOrTensor, concept_offset: int
+    tokens: ArrayOrTensor, annotations: ArrayOrTensor, positions: ArrayOrTensor, layout: PointerLayout | None
 ) -> ArrayOrTensor:
     """Return each token at `positions`, its node's role, and the first token of its parent's concept.
 
     For the root, the role is `(` and the parent is the start token. tokens [rows, length], annotations [rows,
-    length, 3], positions as in `compute_history_mask` -> [rows, queries, 3]
+    length, 3], positions as in `compute_history_mask` -> [rows, queries, 3], or without `layout`
+    only the token, [rows, queries, 1]
     """
     rows, xp = build_index_range(len(annotations), annotations)[:, None], get_array_namespace(annotations)
+    if layout is None:
+        return tokens[rows, positions][..., None]
     node, parent, _ = xp.moveaxis(annotations[rows, positions], -1, 0)
     # A node's `(` follows its role. The root, at position 1, has no role.
-    concept = xp.where(parent > 0, parent + (parent > 1) + concept_offset, 0)
+    concept = xp.where(parent > 0, parent + (parent > 1) + layout.concept_offset, 0)
     indices = xp.stack([xp.broadcast_to(positions, node.shape), node.clip(0), concept], axis=-1)
     return tokens[rows[..., None], indices]
 

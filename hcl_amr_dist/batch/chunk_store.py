@@ -18,6 +18,7 @@ from typing import Any, NamedTuple
 from hcl_amr_dist.batch.inputs import InputItem
 from hcl_amr_dist.batch.predictions import Prediction, get_parser_input
 from hcl_amr_dist.errors import UserError
+from hcl_amr_dist.parse_options import ParseOptions
 from hcl_amr_dist.storage.paths import StoragePath
 from hcl_amr_dist.storage.records import RecordFormat
 
@@ -37,6 +38,19 @@ class JobHeader:
 
 
 _HEADER_KEYS = ("model", "resolved", "model_sha256", "wanted", "input_sha256", "chunk_size")  # as stored
+
+
+def build_options_record(options: ParseOptions, precision: str) -> dict[str, Any]:
+    """Return `JobHeader.options`.
+
+    Chunk keys hash it, so a key that format 1 lacked appears only if it is set.
+    """
+    record: dict[str, Any] = {"beam": options.beam, "n_best": options.n_best, "align": options.align}
+    if options.triples:
+        record["triples"] = True
+    if precision != "auto":
+        record["precision"] = precision
+    return record
 
 
 class Chunk(NamedTuple):

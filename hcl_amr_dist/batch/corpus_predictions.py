@@ -8,8 +8,8 @@ from pathlib import Path
 
 from hcl_amr_dist.amr.corpus import Entry
 from hcl_amr_dist.amr.notation import parse_graphs
-from hcl_amr_dist.batch.options import ParseOptions
 from hcl_amr_dist.batch.workers import ChunkTask, WorkerPool
+from hcl_amr_dist.parse_options import ParseOptions
 from hcl_amr_dist.progress import StatusLine
 
 _CHUNK_SIZE = {False: 200, True: 4000}  # sentences, by whether a GPU is used

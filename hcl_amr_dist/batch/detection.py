@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 
 from hcl_amr_dist.amr.corpus import HEAD_LINE_COUNT
-from hcl_amr_dist.batch.options import InputFormat
+from hcl_amr_dist.batch.formats import InputFormat
 from hcl_amr_dist.errors import InputFileError
 from hcl_amr_dist.storage.files import is_stream, remove_line_ends
 from hcl_amr_dist.storage.paths import StoragePath

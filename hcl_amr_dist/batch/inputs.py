@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from hcl_amr_dist.amr.corpus import HEAD_LINE_COUNT, Entry, split_lines
 from hcl_amr_dist.amr.sentence_splitting import split_sentences
 from hcl_amr_dist.batch.detection import detect_format
-from hcl_amr_dist.batch.options import InputFormat
+from hcl_amr_dist.batch.formats import InputFormat
 from hcl_amr_dist.errors import InputFileError
 from hcl_amr_dist.inference.records import build_span_fields
 from hcl_amr_dist.redaction import redact_credentials

@@ -4,31 +4,36 @@ import hashlib
 import logging
 import shutil
 import tempfile
-import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
-from datetime import timedelta
 from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
 
-from hcl_amr_dist.batch.chunk_store import ChunkStore, JobHeader, estimate_cost, split_into_chunks
+from hcl_amr_dist.batch.chunk_store import (
+    ChunkStore,
+    JobHeader,
+    build_options_record,
+    estimate_cost,
+    split_into_chunks,
+)
+from hcl_amr_dist.batch.formats import OutputFormat
 from hcl_amr_dist.batch.inputs import InputFiles
-from hcl_amr_dist.batch.options import OutputFormat, ParseOptions
 from hcl_amr_dist.batch.outputs import StatusCounter, write_text_records
 from hcl_amr_dist.batch.predictions import get_parser_input
 from hcl_amr_dist.batch.workers import ChunkTask, WorkerPool
 from hcl_amr_dist.inference.model_resolver import (
-    is_alias,
     list_model_inputs,
     pin_model_version,
     resolve_model_directory,
 )
 from hcl_amr_dist.inference.records import Record
 from hcl_amr_dist.model.serialization import hash_model_directory, load_model
+from hcl_amr_dist.parse_options import ParseOptions
 from hcl_amr_dist.progress import StatusLine
 from hcl_amr_dist.storage.files import is_stream, open_bytes
+from hcl_amr_dist.storage.model_names import is_alias
 from hcl_amr_dist.storage.outputs import open_binary_output, reserve_standard_output, validate_output_path
 from hcl_amr_dist.storage.paths import StoragePath
 
@@ -74,7 +79,9 @@ def parse_files(
         statistics = _scan_inputs(inputs, status)
         header, directory = _start_job(chunk_store, model, options, statistics, worker_pool)
         validate_output_path(output, list_model_inputs(model, directory))
-        _parse_missing_chunks(chunk_store, header, inputs, statistics, worker_pool, directory, status)
+        _parse_missing_chunks(
+            chunk_store, header, inputs, options, statistics, worker_pool, directory, status
+        )
         status_counter = StatusCounter()
         pairs = chain.from_iterable(
             zip(chunk.items, chunk_store.load_chunk(chunk.key), strict=True)
@@ -88,7 +95,7 @@ def parse_files(
         )
         _write_records(
             _report_write_progress(
-                status_counter.build_records(pairs, inputs.splits_sentences), statistics, status
+                status_counter.build_records(pairs, options, inputs.splits_sentences), statistics, status
             ),
             output_format,
             inputs,
@@ -146,7 +153,10 @@ def _start_job(
         )
         logger.info(f"{name} is {resolved_model} for this job")
     model = load_model(directory := resolve_model_directory(resolved_model))
-    model_hash, stored_options = hash_model_directory(directory), options.to_record()
+    model_hash, stored_options = (
+        hash_model_directory(directory),
+        build_options_record(options, worker_pool.precision),
+    )
     if previous and previous.model_sha256 == model_hash and previous.options == stored_options:
         chunk_size = previous.chunk_size
         if previous.input_sha256 != statistics.sha256:
@@ -180,6 +190,7 @@ def _parse_missing_chunks(
     chunk_store: ChunkStore,
     header: JobHeader,
     inputs: InputFiles,
+    options: ParseOptions,
     statistics: _InputStatistics,
     worker_pool: WorkerPool,
     directory: Path,
@@ -201,19 +212,14 @@ def _parse_missing_chunks(
                 pending[chunk.key] = len(chunk.items), sum(map(estimate_cost, chunk.items))
                 yield ChunkTask(chunk.key, chunk.sentences)
 
-    start_time, remaining_cost = time.monotonic(), statistics.cost - cost
-    with closing(
-        worker_pool.run_tasks(directory, ParseOptions(**header.options), iterate_tasks())
-    ) as finished:
+    status.show("Parsing", cost, statistics.cost)
+    with closing(worker_pool.run_tasks(directory, options, iterate_tasks())) as finished:
         for key, predictions in finished:
             chunk_store.save_chunk(key, predictions)
             chunk_row_count, chunk_cost = pending.pop(key, (0, 0))
-            row_count, remaining_cost = row_count + chunk_row_count, remaining_cost - chunk_cost
-            seconds = (
-                (time.monotonic() - start_time) * remaining_cost / (statistics.cost - cost - remaining_cost)
-            )
-            remaining_time = timedelta(seconds=round(seconds))
-            status.show(f"Parsed {row_count:,} of {statistics.row_count:,} sentences, {remaining_time} left")
+            row_count += chunk_row_count
+            cost += chunk_cost
+            status.show(f"Parsed {row_count:,} of {statistics.row_count:,} sentences", cost, statistics.cost)
 
 
 def _report_write_progress(

@@ -9,10 +9,11 @@ from typing import Any, BinaryIO
 
 from hcl_amr_dist.amr.corpus import format_entry
 from hcl_amr_dist.amr.sentence_splitting import split_sentences
+from hcl_amr_dist.batch.formats import OutputFormat
 from hcl_amr_dist.batch.inputs import InputItem
-from hcl_amr_dist.batch.options import OutputFormat
 from hcl_amr_dist.batch.predictions import Prediction
-from hcl_amr_dist.inference.records import Record
+from hcl_amr_dist.inference.records import Record, rename_input_column
+from hcl_amr_dist.parse_options import ParseOptions
 from hcl_amr_dist.redaction import redact_credentials
 from hcl_amr_dist.storage.files import replace_invalid_characters
 from hcl_amr_dist.storage.outputs import validate_output_suffix
@@ -32,19 +33,13 @@ def select_output_format(output: str | None, requested: OutputFormat | None) -> 
     return OutputFormat(get_table_format(output or "") or OutputFormat.PENMAN)
 
 
-def get_passthrough_columns(item: InputItem) -> Record:
+def get_passthrough_columns(item: InputItem, options: ParseOptions) -> Record:
     """Return an item's pass-through columns under their output names."""
-    columns = {}
-    for key, value in item.passthrough_columns.items():
-        name = replace_invalid_characters(key)
-        while (
-            name.strip() in _RESERVED_COLUMNS
-            or name in item.origin
-            or (name != key and name in item.passthrough_columns)
-        ):
-            name = f"input_{name}"
-        columns[name] = value
-    return columns
+    output_names = {*_RESERVED_COLUMNS, *item.origin, *(["triples"] if options.triples else [])}
+    return {
+        rename_input_column(replace_invalid_characters(name), output_names, item.passthrough_columns): value
+        for name, value in item.passthrough_columns.items()
+    }
 
 
 class StatusCounter:
@@ -56,7 +51,7 @@ class StatusCounter:
         self._multi_sentence_count = 0
 
     def build_records(
-        self, pairs: Iterable[tuple[InputItem, Prediction]], is_split: bool
+        self, pairs: Iterable[tuple[InputItem, Prediction]], options: ParseOptions, is_split: bool
     ) -> Iterator[Record]:
         for item, prediction in pairs:
             item_id = replace_invalid_characters(item.id) if isinstance(item.id, str) else item.id
@@ -68,10 +63,7 @@ class StatusCounter:
             elif not is_split:
                 self._multi_sentence_count += len(split_sentences(item.sentence[:10_000])) > 1
             self.statuses[record["status"]] += 1
-            record |= item.origin
-            for name, value in get_passthrough_columns(item).items():
-                record[f"input_{name}" if name in record else name] = value
-            yield record
+            yield record | item.origin | get_passthrough_columns(item, options)
 
     def __str__(self) -> str:
         counts = (f"{count:,} {status}" for status, count in self.statuses.most_common())

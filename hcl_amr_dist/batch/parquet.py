@@ -7,10 +7,11 @@ from typing import Any, BinaryIO
 import pyarrow as pa
 from pyarrow.parquet import ParquetWriter
 
+from hcl_amr_dist.batch.formats import InputFormat
 from hcl_amr_dist.batch.inputs import InputFiles, InputItem
-from hcl_amr_dist.batch.options import InputFormat, ParseOptions
 from hcl_amr_dist.batch.outputs import convert_to_text, get_passthrough_columns
 from hcl_amr_dist.inference.records import Record, build_arrow_types
+from hcl_amr_dist.parse_options import ParseOptions
 from hcl_amr_dist.storage.rows import find_columns, open_parquet_file
 
 _ROW_GROUP_SIZE = 8192  # rows
@@ -21,10 +22,10 @@ def write_parquet(
     records: Iterable[Record], inputs: InputFiles, options: ParseOptions, file: BinaryIO
 ) -> None:
     """Each column keeps its type. A column whose values have no common type is written as text."""
-    string_type, inferred_types = pa.string(), _infer_column_types(inputs)
+    string_type, inferred_types = pa.string(), _infer_column_types(inputs, options)
     types = {"id": inferred_types.pop("id", string_type)}
-    types |= build_arrow_types(options.n_best, options.align, options.triples) | {"cause": string_type}
-    types |= {f"input_{name}" if name in types else name: kind for name, kind in inferred_types.items()}
+    types |= build_arrow_types(options) | {"cause": string_type}
+    types |= inferred_types
     schema = pa.schema({name: arrow_type or string_type for name, arrow_type in types.items()})
     with ParquetWriter(file, schema) as writer:
         for group in batched(records, _ROW_GROUP_SIZE, strict=False):
@@ -34,10 +35,10 @@ def write_parquet(
             writer.write_table(pa.table(columns, schema))
 
 
-def _infer_column_types(inputs: InputFiles) -> dict[str, Any]:
+def _infer_column_types(inputs: InputFiles, options: ParseOptions) -> dict[str, Any]:
     """Return the types of the id and the pass-through columns, with None where only text fits."""
-    declared_types, types = _read_declared_types(inputs), dict[str, Any]()
-    rows = ({"id": item.id, **item.origin, **get_passthrough_columns(item)} for item in inputs)
+    declared_types, types = _read_declared_types(inputs, options), dict[str, Any]()
+    rows = ({"id": item.id, **item.origin, **get_passthrough_columns(item, options)} for item in inputs)
     inexact_columns = set()  # A float, even in a later row, must not convert these to float64.
     for group in batched(rows, _ROW_GROUP_SIZE, strict=False):
         for name in dict.fromkeys(name for row in group for name in row):
@@ -63,7 +64,7 @@ def _is_changed_by_float(value: Any) -> bool:
     return isinstance(value, bool) or (isinstance(value, int) and abs(value) > 2**53)
 
 
-def _read_declared_types(inputs: InputFiles) -> dict[str, Any]:
+def _read_declared_types(inputs: InputFiles, options: ParseOptions) -> dict[str, Any]:
     """Return the column types that all Parquet inputs declare. Python values cannot tell int32 from int64."""
     arrow_types: dict[str, set[Any]] = {}
     origin = next(iter(inputs), InputItem("")).origin
@@ -77,7 +78,7 @@ def _read_declared_types(inputs: InputFiles) -> dict[str, Any]:
         if id_columns and not inputs.id_column:
             del columns[id_columns[0]]
         item = InputItem("", None, columns, origin)
-        for name, arrow_type in (id_type | get_passthrough_columns(item)).items():
+        for name, arrow_type in (id_type | get_passthrough_columns(item, options)).items():
             arrow_types.setdefault(name, set()).add(arrow_type)
     return {name: seen.pop() for name, seen in arrow_types.items() if len(seen) == 1}
 

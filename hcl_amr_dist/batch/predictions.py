@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from hcl_amr_dist.batch.inputs import InputItem
-from hcl_amr_dist.batch.options import ParseOptions
+from hcl_amr_dist.parse_options import ParseOptions
 
 if TYPE_CHECKING:
     from hcl_amr_dist.inference.parser import Parser

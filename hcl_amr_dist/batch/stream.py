@@ -5,12 +5,13 @@ import sys
 from dataclasses import replace
 from itertools import tee
 
+from hcl_amr_dist.batch.formats import InputFormat, OutputFormat
 from hcl_amr_dist.batch.inputs import InputFiles
-from hcl_amr_dist.batch.options import InputFormat, OutputFormat, ParseOptions
 from hcl_amr_dist.batch.outputs import StatusCounter, write_text_records
 from hcl_amr_dist.batch.predictions import get_parser_input, predict_sentences
 from hcl_amr_dist.batch.workers import LocalWorkerPool
 from hcl_amr_dist.inference.model_resolver import list_model_inputs, resolve_model_directory
+from hcl_amr_dist.parse_options import ParseOptions
 from hcl_amr_dist.progress import StatusLine
 from hcl_amr_dist.storage.files import STDIN
 from hcl_amr_dist.storage.outputs import validate_output_path
@@ -28,7 +29,7 @@ def parse_stream(
     validate_output_path(
         None, [*inputs.paths, *list_model_inputs(model, directory := resolve_model_directory(model))]
     )
-    parser, status_counter = worker_pool.load_parser(directory, options), StatusCounter()
+    parser, status_counter = worker_pool.load_parser(directory), StatusCounter()
     if is_interactive := list(inputs.paths) == [STDIN] and sys.stdin.isatty():
         inputs = replace(inputs, format=inputs.format or InputFormat.TEXT)
         logger.info("Type one sentence on each line. Ctrl-D ends the input.")
@@ -38,7 +39,10 @@ def parse_stream(
     predictions = (prediction for group in groups for prediction in predict_sentences(parser, group, options))
     with StatusLine() as status:
         for record_count, record in enumerate(
-            status_counter.build_records(zip(items, predictions, strict=True), inputs.splits_sentences), 1
+            status_counter.build_records(
+                zip(items, predictions, strict=True), options, inputs.splits_sentences
+            ),
+            1,
         ):
             write_text_records([record], output_format, sys.stdout.buffer)
             sys.stdout.buffer.flush()

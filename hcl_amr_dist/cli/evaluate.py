@@ -24,6 +24,8 @@ from hcl_amr_dist.cli.options import (
 from hcl_amr_dist.cli.parse import open_worker_pool
 from hcl_amr_dist.cli.score import print_comparison
 from hcl_amr_dist.errors import UserError
+from hcl_amr_dist.parse_options import ParseOptions
+from hcl_amr_dist.storage.model_names import is_registry_uri
 from hcl_amr_dist.storage.reading import ReaderOptions
 
 logger = logging.getLogger(__name__)
@@ -48,7 +50,7 @@ def evaluate_parser(
         Option("--convention", help="Default: with --log the version's, and else `default`."),
     ] = None,
     ignore_wiki: IgnoreWikiOption = False,
-    beam: BeamOption = 5,
+    beam: BeamOption = ParseOptions.beam,
     workers: WorkersOption = None,
     device: DeviceOption = "auto",
     precision: PrecisionOption = "auto",
@@ -60,7 +62,6 @@ def evaluate_parser(
     """Parse the sentences of a corpus, and score the results against its graphs."""
     from hcl_amr_dist.amr.corpus import format_entry
     from hcl_amr_dist.batch.corpus_predictions import predict_entries
-    from hcl_amr_dist.batch.options import ParseOptions
     from hcl_amr_dist.config.schema import NAME_PATTERN
     from hcl_amr_dist.data.catalog import require_corpora
     from hcl_amr_dist.data.prepare import CorpusSelection, read_held_out
@@ -75,7 +76,7 @@ def evaluate_parser(
         validate_output_suffix,
     )
 
-    if log_name is not None and not (model.startswith("models:") and re.fullmatch(NAME_PATTERN, log_name)):
+    if log_name is not None and not (is_registry_uri(model) and re.fullmatch(NAME_PATTERN, log_name)):
         raise UserError("--log needs a models:/ URI, and a name of letters, digits, `.`, `_` and `-`")
     require_corpora(inputs)
     options = ReaderOptions(encoding, sentence_key, graph_column, on_error)
@@ -95,8 +96,11 @@ def evaluate_parser(
     input_paths = [*find_files(inputs), *list_model_inputs(model, directory)]
     validate_output_suffix(output or "", (), "the predictions are PENMAN, so use .amr or .txt")
     validate_output_path(output, input_paths)
-    with reserve_standard_output(), open_worker_pool(workers, device, joins_cluster=True) as worker_pool:
-        predictions = predict_entries(directory, gold, ParseOptions(beam, precision=precision), worker_pool)
+    with (
+        reserve_standard_output(),
+        open_worker_pool(workers, device, precision, joins_cluster=True) as worker_pool,
+    ):
+        predictions = predict_entries(directory, gold, ParseOptions(beam), worker_pool)
     if output:
         with open_text_output(output, input_paths) as file:
             file.writelines(format_entry(entry.metadata, entry.graph) for entry in predictions)

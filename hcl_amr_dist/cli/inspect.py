@@ -44,7 +44,7 @@ def run_inspection(
 ) -> None:
     """Validate a corpus and print its statistics. Errors are listed, and set exit status 1."""
     from hcl_amr_dist.data.inspection import inspect_corpus, open_corpus, write_round_trip
-    from hcl_amr_dist.data.vocabulary import Vocabulary
+    from hcl_amr_dist.linearizations.pointers import PointerVocabulary
     from hcl_amr_dist.storage.files import find_files
     from hcl_amr_dist.storage.outputs import open_text_output, validate_output_path, validate_output_suffix
 
@@ -69,7 +69,7 @@ def run_inspection(
     if round_trip and report.files and (report.is_fully_parsed or on_error == "skip"):
         with open_text_output(round_trip, input_paths) as file:
             write_round_trip(
-                read_blocks, report.fit_vocabulary(vocabulary or Vocabulary.build_byte_level()), file
+                read_blocks, report.fit_vocabulary(vocabulary or PointerVocabulary.build_byte_level()), file
             )
     for note in [] if as_json else ErrorSummary(report.notes).format_lines():
         print(f"note: {note}")

@@ -5,6 +5,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from hcl_amr_dist.choices import Convention
+from hcl_amr_dist.parse_options import MAX_BEAM
 from hcl_amr_dist.storage.reading import OnError
 
 _READING = "Reading"
@@ -31,7 +32,7 @@ ModelArgument = Annotated[
 ]
 DeviceOption = Annotated[str, Option("--device", help="auto, cpu, gpu or cuda:N.")]
 PrecisionOption = Annotated[str, Option("--precision", help="auto, int8, bfloat16 or float32.")]
-BeamOption = Annotated[int, Option("--beam", min=1, max=64, help="The beam size.")]
+BeamOption = Annotated[int, Option("--beam", min=1, max=MAX_BEAM, help="The beam size.")]
 JsonOption = Annotated[bool, Option("--json", help="Print JSON instead of tables.")]
 ConventionOption = Annotated[
     Convention, Option("--convention", help="amr-evaluation follows the script that most papers cite.")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from hcl_amr_dist.batch.options import InputFormat, OutputFormat, ParseOptions
+from hcl_amr_dist.batch.formats import InputFormat, OutputFormat
 from hcl_amr_dist.cli.options import (
     BeamOption,
     DeviceOption,
@@ -19,6 +19,7 @@ from hcl_amr_dist.cli.options import (
     SentenceKeyOption,
     WorkersOption,
 )
+from hcl_amr_dist.parse_options import MAX_BEAM, ParseOptions
 from hcl_amr_dist.storage.model_names import DEFAULT_MODEL
 from hcl_amr_dist.storage.reading import ReaderOptions
 
@@ -51,8 +52,10 @@ def parse_sentences(
         str | None, Option("--id-column", help="The column that identifies a row. Default: id.")
     ] = None,
     split: Annotated[bool, Option("--split", help="Split each line or row into sentences.")] = False,
-    beam: BeamOption = 5,
-    n_best: Annotated[int, Option("--n-best", min=1, max=64, help="The maximum graphs per sentence.")] = 1,
+    beam: BeamOption = ParseOptions.beam,
+    n_best: Annotated[
+        int, Option("--n-best", min=1, max=MAX_BEAM, help="The maximum graphs per sentence.")
+    ] = 1,
     align: Annotated[bool, Option("--align", help="Add word alignments.")] = False,
     triples: Annotated[bool, Option("--triples", help="Add each graph's triples.")] = False,
     workers: WorkersOption = None,
@@ -75,7 +78,7 @@ def parse_sentences(
     sources = InputFiles(find_files(inputs or STDIN), input_format, column, split, id_column, reader_options)
     output = None if output == STDIN else output
     output_format = select_output_format(output, output_format)
-    options = ParseOptions(beam, n_best, align, triples, precision)
+    options = ParseOptions(beam, n_best, align, triples)
 
     from hcl_amr_dist.batch.job import parse_files
     from hcl_amr_dist.batch.stream import parse_stream
@@ -83,7 +86,7 @@ def parse_sentences(
 
     if address:
         os.environ["RAY_ADDRESS"] = address
-    with open_worker_pool(workers, device, joins_cluster=bool(address or output)) as pool:
+    with open_worker_pool(workers, device, precision, joins_cluster=bool(address or output)) as pool:
         if isinstance(pool, LocalWorkerPool) and not output and output_format is not OutputFormat.PARQUET:
             status_counter = parse_stream(model, sources, output_format, options, pool)
         else:
@@ -92,7 +95,7 @@ def parse_sentences(
 
 
 def open_worker_pool(
-    worker_count: int | None, device: str, joins_cluster: bool
+    worker_count: int | None, device: str, precision: str, joins_cluster: bool
 ) -> AbstractContextManager[WorkerPool]:
     """Use Ray if `worker_count` is set, or with `joins_cluster` if `RAY_ADDRESS` is."""
     from hcl_amr_dist.batch.workers import LocalWorkerPool
@@ -100,5 +103,5 @@ def open_worker_pool(
     if worker_count or (joins_cluster and os.environ.get("RAY_ADDRESS")):
         from hcl_amr_dist.distributed.inference_pool import RayWorkerPool
 
-        return RayWorkerPool(worker_count, device)
-    return nullcontext(LocalWorkerPool(device))
+        return RayWorkerPool(worker_count, device, precision)
+    return nullcontext(LocalWorkerPool(device, precision))

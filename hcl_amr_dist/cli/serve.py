@@ -9,7 +9,7 @@ from typing import Annotated
 from typer import Option
 
 from hcl_amr_dist.cli.options import DeviceOption, ModelArgument, PrecisionOption
-from hcl_amr_dist.storage.model_names import DEFAULT_MODEL, is_builtin_name
+from hcl_amr_dist.storage.model_names import DEFAULT_MODEL, is_builtin_name, is_registry_uri
 from hcl_amr_dist.storage.paths import is_loopback_host
 
 logger = logging.getLogger(__name__)
@@ -65,6 +65,6 @@ def _start_server(
 
     directory = resolve_model_directory(model)
     load_model(directory)  # An invalid model is reported before Ray starts.
-    name = model if model.startswith("models:") or is_builtin_name(model) else str(directory.resolve())
+    name = model if is_registry_uri(model) or is_builtin_name(model) else str(directory.resolve())
     options = {"precision": precision, "reload_seconds": reload_seconds, "requires_token": bool(token)}
     return run_server(name, host, port, replica_count, device, **options)

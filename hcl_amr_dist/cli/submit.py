@@ -14,6 +14,7 @@ from typer import Argument, Context, Option
 from hcl_amr_dist.cli.printing import print_table
 from hcl_amr_dist.cli.train import Overrides
 from hcl_amr_dist.errors import UserError
+from hcl_amr_dist.storage.model_names import RegistryUri, is_registry_uri
 from hcl_amr_dist.storage.paths import is_uri
 
 if TYPE_CHECKING:
@@ -193,7 +194,9 @@ def _submit_job(
         package = JobPackage(Path(directory), context.obj.ship)
         arguments = build_package(package)
         client = _connect_client(context)
-        for uri in (model for model in models if model.startswith("models:") and "?" not in model):
+        for uri in (
+            model for model in models if is_registry_uri(model) and not RegistryUri.parse(model).store
+        ):
             client.require_registry(uri, output)
         job_id = client.submit_job(arguments, package)
     if context.obj.detach:

@@ -17,6 +17,7 @@ from pydantic import (
 from hcl_amr_dist.choices import Convention
 from hcl_amr_dist.config.loading import ConfigSection, read_settings, set_dotted_key, validate_settings
 from hcl_amr_dist.errors import InputFileError
+from hcl_amr_dist.parse_options import BeamSize, ParseOptions
 from hcl_amr_dist.redaction import redact_credentials
 from hcl_amr_dist.storage.reading import OnError, ReaderOptions
 
@@ -24,7 +25,6 @@ HistoryVariant = Literal["adjacent", "ancestor", "adjacent+ancestor", "all", "ra
 FutureVariant = Literal["adjacent", "all", "random"]
 Precision = Literal["auto", "float32", "bfloat16"]
 
-MAX_BEAM = 64
 NAME_PATTERN = r"^\w[\w.-]*$"
 # Prefixes of the dotted keys that affect only where a run executes, and of those that name its inputs.
 PLACEMENT_KEYS = (
@@ -179,7 +179,7 @@ class TrainingConfig(ConfigSection):
 
 class EvaluationConfig(ConfigSection):
     every: PositiveInt = 1
-    beam: Annotated[int, Field(gt=0, le=MAX_BEAM)] = 5
+    beam: BeamSize = ParseOptions.beam
     coverage_penalty: NonNegativeFloat = 1.0
     convention: Convention = "default"
     early_stopping: PositiveInt | None = None

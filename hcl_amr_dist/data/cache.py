@@ -115,6 +115,8 @@ class CorpusCache:
 def _hash_source_code() -> str:
     package_directory = Path(__file__).parents[1]
     paths = sorted(
-        path for name in ("amr", "data", "storage") for path in (package_directory / name).rglob("*.py")
+        path
+        for name in ("amr", "data", "linearizations", "storage")
+        for path in (package_directory / name).rglob("*.py")
     )
     return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()

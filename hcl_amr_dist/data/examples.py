@@ -11,7 +11,7 @@ from hcl_amr_dist.amr.grammar import MAX_NODES
 from hcl_amr_dist.amr.graph import Graph
 from hcl_amr_dist.amr.linearization import linearize
 from hcl_amr_dist.arrays import Array
-from hcl_amr_dist.data.vocabulary import Vocabulary
+from hcl_amr_dist.linearizations.base import Vocabulary
 
 WHOLE_GRAPH = 0
 """The depth value that selects a whole graph, without a prompt."""

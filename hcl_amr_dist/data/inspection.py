@@ -17,8 +17,8 @@ from hcl_amr_dist.amr.reader import split_file
 from hcl_amr_dist.config.schema import ModelConfig
 from hcl_amr_dist.data.examples import tokenize_corpus
 from hcl_amr_dist.data.prepare import find_training_error
-from hcl_amr_dist.data.vocabulary import Vocabulary
 from hcl_amr_dist.errors import InputFileError
+from hcl_amr_dist.linearizations.base import Vocabulary
 from hcl_amr_dist.progress import StatusLine
 from hcl_amr_dist.storage.files import is_stream
 from hcl_amr_dist.storage.reading import ReaderOptions
@@ -80,11 +80,9 @@ class CorpusReport:
 
     def fit_vocabulary(self, vocabulary: Vocabulary) -> Vocabulary:
         """Return a trained model's vocabulary unchanged, or extend a bare tokenizer's as training would."""
-        return (
-            vocabulary
-            if vocabulary.roles
-            else vocabulary.extend_with_corpus(self.tokens, ModelConfig().min_frame_count)
-        )
+        if vocabulary.is_extensible:
+            return vocabulary.extend_with_corpus(self.tokens, ModelConfig().min_frame_count)
+        return vocabulary
 
     def measure_token_ids(self, entry: Entry, graph: Graph, vocabulary: Vocabulary) -> None:
         examples, too_long_indices = tokenize_corpus(vocabulary, [entry.sentence or ""], [graph], MAX_TOKENS)

@@ -22,8 +22,8 @@ from hcl_amr_dist.data.augmentation.informal import sample_informal_copies
 from hcl_amr_dist.data.augmentation.substitutes import SubstitutionTable
 from hcl_amr_dist.data.augmentation.variants import LabelledSentence, augment_examples
 from hcl_amr_dist.data.examples import TokenizedCorpus, tokenize_corpus
-from hcl_amr_dist.data.vocabulary import Vocabulary
 from hcl_amr_dist.errors import InputFileError, UserError
+from hcl_amr_dist.linearizations.base import Vocabulary
 from hcl_amr_dist.progress import StatusLine
 from hcl_amr_dist.storage.files import find_files
 from hcl_amr_dist.storage.reading import DEFAULT_READER_OPTIONS, ErrorSummary, ReaderOptions
@@ -217,8 +217,9 @@ def _collect_labelled_entries(
     selection: CorpusSelection, blocks: Iterable[Block]
 ) -> tuple[list[LabelledEntry], _Exclusions]:
     pairs, exclusions = [], _Exclusions()
+    held_out = selection.held_out_sentences
     for entry in parse_blocks(blocks):
-        is_overlap = normalize_sentence(entry.sentence or "") in selection.held_out_sentences
+        is_overlap = held_out and normalize_sentence(entry.sentence or "") in held_out
         if error := find_training_error(entry):
             selection.options.raise_unless_skipping(error)
             exclusions.errors.append(error)

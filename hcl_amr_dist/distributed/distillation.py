@@ -8,19 +8,21 @@ from typing import Any
 from hcl_amr_dist.amr.corpus import Entry, format_entry
 from hcl_amr_dist.amr.reader import read_corpus
 from hcl_amr_dist.batch.distillation_text import open_distillation_text
+from hcl_amr_dist.batch.formats import OutputFormat
 from hcl_amr_dist.batch.job import parse_files
-from hcl_amr_dist.batch.options import OutputFormat, ParseOptions
 from hcl_amr_dist.config.schema import Config
 from hcl_amr_dist.data.catalog import require_corpora
 from hcl_amr_dist.inference.model_resolver import resolve_model_directory
 from hcl_amr_dist.model.serialization import hash_model_directory
+from hcl_amr_dist.parse_options import ParseOptions
 from hcl_amr_dist.progress import StatusLine
 from hcl_amr_dist.scoring.metrics import score_pairs
 from hcl_amr_dist.storage.files import hash_input
+from hcl_amr_dist.storage.model_names import is_registry_uri
 from hcl_amr_dist.storage.outputs import open_text_output
 from hcl_amr_dist.storage.paths import StoragePath
 from hcl_amr_dist.tracking.registry import qualify_training_input
-from hcl_amr_dist.training.inputs import compute_digest
+from hcl_amr_dist.training.input_identity import compute_digest
 
 logger = logging.getLogger(__name__)
 
@@ -46,7 +48,7 @@ def run_distillation(config: Config) -> dict[str, Any]:
     ]
     outputs = []
     for teacher in settings.teachers:
-        name = qualify_training_input(teacher, output_directory) if teacher.startswith("models:") else teacher
+        name = qualify_training_input(teacher, output_directory) if is_registry_uri(teacher) else teacher
         model_directory = resolve_model_directory(name)
         output = (
             directory / f"{compute_digest([hash_model_directory(model_directory), input_identity])}.jsonl.gz"

@@ -14,7 +14,6 @@ import ray
 import ray.data
 import torch
 
-from hcl_amr_dist.batch.options import ParseOptions
 from hcl_amr_dist.batch.workers import ChunkTask, predict_chunk
 from hcl_amr_dist.config.schema import ClusterConfig
 from hcl_amr_dist.distributed.cluster import (
@@ -27,6 +26,7 @@ from hcl_amr_dist.distributed.supervisor import summarize_error
 from hcl_amr_dist.errors import UserError
 from hcl_amr_dist.inference.parser import Parser
 from hcl_amr_dist.model.serialization import ModelArtifact, load_model
+from hcl_amr_dist.parse_options import ParseOptions
 
 logger = logging.getLogger(__name__)
 
@@ -39,10 +39,14 @@ _STALL_WARNING_SECONDS = 300
 
 class ParseActor:
     def __init__(
-        self, model: tuple[ray.ObjectRef[ModelArtifact]], options: ParseOptions, resources: WorkerResources
+        self,
+        model: tuple[ray.ObjectRef[ModelArtifact]],
+        options: ParseOptions,
+        resources: WorkerResources,
+        precision: str,
     ) -> None:
         torch.set_num_threads(resources.cpus_per_worker)
-        self._parser = Parser(ray.get(model[0]), "cuda" if resources.use_gpu else "cpu", options.precision)
+        self._parser = Parser(ray.get(model[0]), "cuda" if resources.use_gpu else "cpu", precision)
         self._options = options
 
     def __call__(self, row: dict[str, Any]) -> dict[str, Any]:
@@ -55,8 +59,9 @@ class ParseActor:
 class RayWorkerPool(ExitStack):
     """Connects to Ray on first use, and disconnects when the `with` block ends."""
 
-    def __init__(self, worker_count: int | None, device: str) -> None:
+    def __init__(self, worker_count: int | None, device: str, precision: str = "auto") -> None:
         super().__init__()
+        self.precision = precision
         self._worker_count, self._device = worker_count, convert_device_name(device)
         self._resources: WorkerResources | None = None
 
@@ -81,7 +86,7 @@ class RayWorkerPool(ExitStack):
             actor_count, chunk_window = min(resources.worker_count, len(rows)), []
             dataset = ray.data.from_items(rows, override_num_blocks=len(rows)).map(
                 ParseActor,
-                fn_constructor_args=(model_reference, options, resources),
+                fn_constructor_args=(model_reference, options, resources, self.precision),
                 compute=ray.data.ActorPoolStrategy(size=actor_count, max_tasks_in_flight_per_actor=1),
                 num_cpus=resources.cpus_per_worker,
                 num_gpus=int(resources.use_gpu),

@@ -10,12 +10,13 @@ from hcl_amr_dist.distributed.distillation import run_distillation
 from hcl_amr_dist.distributed.interruption import handle_interruption
 from hcl_amr_dist.errors import UserError
 from hcl_amr_dist.model.serialization import MODEL_FILENAMES
-from hcl_amr_dist.progress import StatusLine, suppress_messages
+from hcl_amr_dist.progress import StatusLine
 from hcl_amr_dist.storage.paths import StoragePath
 from hcl_amr_dist.tracking.registry import fetch_model_directory, find_run_version
 from hcl_amr_dist.tracking.runs import TrackedRun
 from hcl_amr_dist.tracking.store import TrackingStore, retry_store_operation
 from hcl_amr_dist.training.events import Event, EventHandler
+from hcl_amr_dist.training.input_identity import identify_inputs
 from hcl_amr_dist.training.inputs import TrainingInputs, prepare_training_inputs
 from hcl_amr_dist.training.migrations import (
     GENERATION_FIELD,
@@ -79,9 +80,8 @@ def train(config: Config, watch: EventHandler = lambda event: None) -> TrainingR
 def _find_legacy_run(config: Config, parent_path: StoragePath) -> LegacyRun | None:
     if not has_legacy_runs(parent_path):
         return None
-    with suppress_messages(prepare_training_inputs.__module__):  # These settings may not be the run's.
-        inputs = prepare_training_inputs(config.replace_settings(get_legacy_input_settings(config)))
-    return find_legacy_run(config, inputs.compute_fingerprint, parent_path, inputs.inherited_settings)
+    identity = identify_inputs(config.replace_settings(get_legacy_input_settings(config)))
+    return find_legacy_run(config, identity.compute_fingerprint, parent_path, identity.inherited_settings)
 
 
 def _restore_model_directory(run_directory: RunDirectory, store: TrackingStore, uri: str) -> None:

@@ -8,7 +8,6 @@ from typing import Any
 from hcl_amr_dist.distributed.distillation import run_distillation
 from hcl_amr_dist.distributed.interruption import handle_interruption
 from hcl_amr_dist.errors import InputFileError, UserError
-from hcl_amr_dist.progress import suppress_messages
 from hcl_amr_dist.storage.paths import StoragePath
 from hcl_amr_dist.sweep import Sweep
 from hcl_amr_dist.sweep.comparison import write_test_comparison
@@ -19,12 +18,16 @@ from hcl_amr_dist.sweep.trial_logging import TrialLogger
 from hcl_amr_dist.tracking.runs import RUN_NAME_TAG, TrackedRun
 from hcl_amr_dist.tracking.store import TrackingStore, retry_store_operation
 from hcl_amr_dist.training.inheritance import validate_model_config
+from hcl_amr_dist.training.input_identity import (
+    InputIdentity,
+    compute_digest,
+    get_corpus_weights,
+    identify_inputs,
+)
 from hcl_amr_dist.training.inputs import (
     TrainingInputs,
-    compute_digest,
     compute_inputs_key,
-    get_corpus_weights,
-    prepare_training_inputs,
+    tokenize_inputs,
 )
 from hcl_amr_dist.training.migrations import (
     LEGACY_DEFAULTS_MESSAGE,
@@ -61,17 +64,17 @@ def tune(sweep: Sweep) -> SweepResult:
     if legacy_run:
         logger.info(LEGACY_DEFAULTS_MESSAGE)
         sweep = sweep.replace_settings(legacy_run.defaults)
-    inputs_by_key = _prepare_sweep_inputs(sweep)
-    if not legacy_run and (inherited := _merge_inherited_settings(inputs_by_key)):
+    identities = _identify_sweep_inputs(sweep)
+    inherited = {} if legacy_run else _merge_inherited_settings(identities)
+    if inherited:
         if "model.pretrained" not in inherited:
             raise UserError(f"the sweep has several starting models, so it must set {', '.join(inherited)}")
         sweep = sweep.replace_settings(inherited)
-        with suppress_messages(prepare_training_inputs.__module__):  # The first call has logged them.
-            inputs_by_key = _prepare_sweep_inputs(sweep)
+        identities = _identify_sweep_inputs(sweep)
+    inputs_by_key = {key: tokenize_inputs(identity) for key, identity in identities.items()}
+    fingerprint_settings = sweep.base_config.get_fingerprint_settings()
     directory_name = (
-        legacy_run.name
-        if legacy_run
-        else _compute_directory_name(sweep, inputs_by_key, sweep.base_config.get_fingerprint_settings())
+        legacy_run.name if legacy_run else _compute_directory_name(sweep, identities, fingerprint_settings)
     )
     directory = RunDirectory(output_directory / config.name / directory_name)
     with directory.acquire_lock():
@@ -96,21 +99,21 @@ def _find_legacy_sweep(sweep: Sweep, parent_path: StoragePath) -> LegacyRun | No
     if not has_legacy_runs(parent_path):
         return None
     config = sweep.base_config
-    with suppress_messages(prepare_training_inputs.__module__):  # These settings may not be the sweep's.
-        inputs_by_key = _prepare_sweep_inputs(sweep.replace_settings(get_legacy_input_settings(config)))
-    compute_name = partial(_compute_directory_name, sweep, inputs_by_key)
-    return find_legacy_run(config, compute_name, parent_path, _merge_inherited_settings(inputs_by_key))
+    identities = _identify_sweep_inputs(sweep.replace_settings(get_legacy_input_settings(config)))
+    compute_name = partial(_compute_directory_name, sweep, identities)
+    return find_legacy_run(config, compute_name, parent_path, _merge_inherited_settings(identities))
 
 
-def _prepare_sweep_inputs(sweep: Sweep) -> dict[str, TrainingInputs]:
-    """Prepare each distinct set of inputs once, and validate every boundary point against its model."""
-    inputs_by_key: dict[str, TrainingInputs] = {}
+def _identify_sweep_inputs(sweep: Sweep) -> dict[str, InputIdentity]:
+    """Read each distinct set of inputs once, and validate every boundary point against its model."""
+    identities: dict[str, InputIdentity] = {}
     for point in sweep.iterate_boundary_points():
         config = sweep.build_config(point)
+        key = compute_inputs_key(config)
         try:
-            if (key := compute_inputs_key(config)) not in inputs_by_key:
-                inputs_by_key[key] = prepare_training_inputs(config)
-            inputs = inputs_by_key[key]
+            if key not in identities:
+                identities[key] = identify_inputs(config)
+            inputs = identities[key]
             inherited = {
                 name: value for name, value in inputs.inherited_settings.items() if not config.is_set(name)
             }
@@ -120,27 +123,25 @@ def _prepare_sweep_inputs(sweep: Sweep) -> dict[str, TrainingInputs]:
         except UserError as error:
             location = f"{sweep.origin}, at {sweep.format_point(point)}"
             raise InputFileError(location, None, str(error)) from error
-    return inputs_by_key
+    return identities
 
 
-def _merge_inherited_settings(inputs_by_key: dict[str, TrainingInputs]) -> dict[str, Any]:
+def _merge_inherited_settings(identities: dict[str, InputIdentity]) -> dict[str, Any]:
     """Return the starting models' defaults. They include `model.pretrained` only if there is one model."""
     merged = {
-        key: value for inputs in inputs_by_key.values() for key, value in inputs.inherited_settings.items()
+        key: value for inputs in identities.values() for key, value in inputs.inherited_settings.items()
     }
-    if len({inputs.hashes["pretrained"] for inputs in inputs_by_key.values()}) > 1:
+    if len({inputs.hashes["pretrained"] for inputs in identities.values()}) > 1:
         merged.pop("model.pretrained", None)
     return merged
 
 
 def _compute_directory_name(
-    sweep: Sweep, inputs_by_key: dict[str, TrainingInputs], fingerprint_settings: dict[str, Any]
+    sweep: Sweep, identities: dict[str, InputIdentity], fingerprint_settings: dict[str, Any]
 ) -> str:
     """Return `sweep-<fingerprint>`. A stored sweep is found by this name, so the hash input is frozen."""
     sweep_settings = sweep.sweep_config.model_dump(exclude=_KEYS_OUTSIDE_FINGERPRINT, exclude_defaults=True)
-    input_identities = [
-        [inputs.hashes, get_corpus_weights(inputs.config)] for inputs in inputs_by_key.values()
-    ]
+    input_identities = [[inputs.hashes, get_corpus_weights(inputs.config)] for inputs in identities.values()]
     # The digest sorts keys, but stored points depend on the order of the axes and of the variants.
     axis_names, variant_names = list(sweep.axes), list(sweep.sweep_config.variants)
     identity = [fingerprint_settings, input_identities, sweep_settings, axis_names, variant_names]

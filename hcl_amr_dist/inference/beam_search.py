@@ -1,16 +1,13 @@
-"""The types and the rules that the dynamic and the static beam search share."""
+"""The interface, the types and the rules that the dynamic and the static beam search share."""
 
 import math
-from dataclasses import dataclass
-from typing import SupportsFloat
-
-import torch
-from torch import Tensor
+from concurrent.futures import Future, InvalidStateError
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Protocol, SupportsFloat
 
 from hcl_amr_dist.amr.grammar import Grammar
-from hcl_amr_dist.arrays import ArrayOrTensor, get_array_namespace
-
-_TOP_K_BLOCK_SIZE = 128
+from hcl_amr_dist.arrays import Array, ArrayOrTensor, get_array_namespace
 
 
 @dataclass(frozen=True)
@@ -40,6 +37,34 @@ class Hypothesis:
         return self.is_length_limited, -self.confidence
 
 
+@dataclass(frozen=True, eq=False)
+class SearchRequest:
+    """One source to decode. `future` receives its hypotheses, best first, unless it is cancelled."""
+
+    source: Array
+    max_length: int
+    config: BeamSearchConfig
+    future: Future[list[Hypothesis]] = field(default_factory=Future)
+
+    def set_hypotheses(self, hypotheses: list[Hypothesis]) -> None:
+        with suppress(InvalidStateError):
+            self.future.set_result(sorted(hypotheses, key=lambda hypothesis: hypothesis.sort_key))
+
+
+class BeamSearch(Protocol):
+    """Continuous batching, for one thread at a time. Discard the search if a method raises."""
+
+    @property
+    def active_requests(self) -> list[SearchRequest]:
+        """The admitted requests that have no hypotheses yet."""
+
+    def admit_request(self, request: SearchRequest) -> bool:
+        """Add `request` to the next step, or return False if it must wait. An idle search admits any."""
+
+    def run_step(self) -> None:
+        """Advance the active requests, and complete those that have ended."""
+
+
 def finalize_hypothesis(
     tokens: list[int], score: SupportsFloat, max_length: int, grammar: Grammar
 ) -> Hypothesis:
@@ -58,19 +83,3 @@ def compute_pruning_threshold(
     The best finished hypothesis competes with its mean score per token, extrapolated to `lengths`.
     """
     return get_array_namespace(best_scores).maximum(best_scores, finished_mean_scores * lengths) - margin
-
-
-def compute_top_k(values: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """Return each row's `topk`. `amax` is much faster, so it first selects the blocks to search."""
-    count = min(count, values.shape[1])
-    block_count = values.shape[1] // _TOP_K_BLOCK_SIZE
-    if block_count <= count:
-        top_values, top_columns = values.topk(count)
-        return top_values, top_columns
-    blocked_width = block_count * _TOP_K_BLOCK_SIZE
-    all_columns = torch.arange(values.shape[1], device=values.device)
-    top_blocks = values[:, :blocked_width].unflatten(1, (block_count, -1)).amax(2).topk(count).indices
-    block_columns = (top_blocks[:, :, None] * _TOP_K_BLOCK_SIZE + all_columns[:_TOP_K_BLOCK_SIZE]).flatten(1)
-    columns = torch.cat([block_columns, all_columns[blocked_width:].expand(len(values), -1)], dim=1)
-    top_values, indices = values.gather(1, columns).topk(count)
-    return top_values, columns.gather(1, indices)

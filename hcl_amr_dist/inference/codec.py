@@ -2,15 +2,15 @@
 
 import heapq
 import unicodedata
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import islice
 
 from hcl_amr_dist.amr.coverage import count_uncovered_words
 from hcl_amr_dist.amr.grammar import MAX_TOKENS
 from hcl_amr_dist.amr.graph import Graph
 from hcl_amr_dist.amr.linearization import DecodedGraph
-from hcl_amr_dist.inference.beam_search import Hypothesis
+from hcl_amr_dist.inference.beam_search import Hypothesis, SearchRequest
 from hcl_amr_dist.inference.result import Result, Status
 from hcl_amr_dist.model.serialization import ModelArtifact
 from hcl_amr_dist.storage.files import is_valid_text
@@ -22,11 +22,16 @@ _INVISIBLE_CATEGORIES = ("Zs", "Zl", "Zp", "Cc", "Cf")  # spaces, controls, and 
 class SentenceCodec:
     def __init__(self, model: ModelArtifact) -> None:
         self._vocabulary, self._coverage_penalty = model.vocabulary, model.coverage_penalty
-        self._max_source_length = min(MAX_TOKENS, model.architecture.max_positions)
+        self._max_tokens = min(MAX_TOKENS, model.architecture.max_positions)
+
+    def compute_max_length(self, source_length: int) -> int:
+        """Return the maximum target length for a source, which bounds a repetition loop."""
+        return min(64 + self._vocabulary.max_length_ratio * source_length, self._max_tokens)
 
     def build_result(self, sentence: str, hypotheses: list[Hypothesis], n_best: int) -> Result:
+        """Return the best graph of `hypotheses`, with up to `n_best - 1` alternatives."""
         best, *others = islice(self._iterate_results(sentence, hypotheses), n_best)
-        return replace(best, runners_up=tuple(others))
+        return replace(best, alternatives=tuple(others))
 
     def _iterate_results(self, sentence: str, hypotheses: list[Hypothesis]) -> Iterator[Result]:
         """Yield distinct graphs, best first. Different subword sequences can spell the same graph."""
@@ -58,10 +63,39 @@ class SentenceCodec:
             sentence for sentence, status in zip(sentences, statuses, strict=True) if not status
         ]
         sources: Iterator[tuple[int, ...] | Status] = (
-            tuple(source) if len(source) <= self._max_source_length else "too-long"
+            tuple(source) if len(source) <= self._max_tokens else "too-long"
             for source in self._vocabulary.encode_sentences(valid_sentences)
         )
         return [status or next(sources) for status in statuses]
+
+
+@dataclass(frozen=True)
+class ParseCall:
+    """The sentences of one call, each with its search request or with the status that it gets instead."""
+
+    codec: SentenceCodec
+    sentences: Sequence[str]
+    requests: Sequence[SearchRequest | Status]
+    n_best: int
+
+    @property
+    def distinct_requests(self) -> list[SearchRequest]:
+        return [request for request in dict.fromkeys(self.requests) if isinstance(request, SearchRequest)]
+
+    def collect_results(self, first_index: int = 0) -> list[Result]:
+        """Wait for every search, and return the results. If this raises, the other searches are cancelled."""
+        results: list[Result] = []
+        try:
+            for sentence, request in zip(self.sentences, self.requests, strict=True):
+                if isinstance(request, SearchRequest):
+                    result = self.codec.build_result(sentence, request.future.result(), self.n_best)
+                else:
+                    result = Result(sentence, request)
+                results.append(replace(result, index=first_index + len(results), has_n_best=self.n_best > 1))
+        finally:
+            for request in self.distinct_requests:
+                request.future.cancel()
+        return results
 
 
 def _check_sentence(sentence: str) -> Status | None:

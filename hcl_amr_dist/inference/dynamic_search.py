@@ -1,41 +1,30 @@
 """Grammar-constrained beam search with dynamic shapes, which computes only live hypotheses."""
 
-from collections import deque
-from collections.abc import Callable, Sequence
-from functools import partial
-from threading import Event
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from hcl_amr_dist.amr.grammar import Grammar
+from hcl_amr_dist.amr.token_graph import compute_example_seed
 from hcl_amr_dist.arrays import Array, compute_positions
-from hcl_amr_dist.data.vocabulary import Vocabulary
 from hcl_amr_dist.inference.beam_search import (
-    BeamSearchConfig,
     Hypothesis,
+    SearchRequest,
     compute_pruning_threshold,
-    compute_top_k,
     finalize_hypothesis,
 )
+from hcl_amr_dist.inference.decoding_step import run_decoder_step
 from hcl_amr_dist.inference.kv_cache import PagedKVCache
-from hcl_amr_dist.model.network import Network, compute_log_probabilities
+from hcl_amr_dist.linearizations.base import Vocabulary
+from hcl_amr_dist.model.network import Network
+from hcl_amr_dist.model.output_head import OutputHead, OutputRows, TopTokens
 
 _REFILL_FRACTION = 0.8  # Sentences are admitted below this load, so that the encoder gets several at once.
-_MAX_SENTENCE_COUNT = 512  # in flight
+_MIN_COST = 8  # source tokens. It limits the number of sentences.
+_MAX_COST_FRACTION = 0.4  # of the batch, so that the longest sentence leaves room for others
 _CAPACITY_STEP = 32  # tokens
-_TEXT_BLOCK_ROWS = 16  # The vocabulary-sized temporaries of this many rows stay in the CPU's cache.
-
-
-class SearchRequest(NamedTuple):
-    """`handle_finished` receives the hypotheses, best first."""
-
-    source: Array
-    max_length: int
-    config: BeamSearchConfig
-    handle_finished: Callable[[list[Hypothesis]], None]
 
 
 class _Candidates(NamedTuple):
@@ -49,19 +38,24 @@ class _Candidates(NamedTuple):
 class _Beams:
     """The search state. Rows are the unfinished hypotheses, grouped by sentence."""
 
-    def __init__(self, grammar: Grammar, start_token_id: int) -> None:
-        self.grammar, self.start_token_id = grammar, start_token_id
+    def __init__(self, grammar: Grammar, start_token_id: int, max_sentence_count: int) -> None:
+        self.grammar = grammar
+        self.start_token_id = start_token_id
         self.state = grammar.create_state(np.zeros(0), _CAPACITY_STEP)
-        self.sentences, self.scores = np.zeros(0, np.int64), np.zeros(0, np.float32)  # [rows]
+        self.sentences = np.zeros(0, np.int64)  # [rows]
+        self.scores = np.zeros(0, np.float32)  # [rows]
         # By sentence. A beam's size excludes its finished hypotheses.
-        self.max_lengths, self.beam_sizes = np.zeros((2, _MAX_SENTENCE_COUNT), np.int64)
-        self.margins, self.finished_mean_scores = np.zeros((2, _MAX_SENTENCE_COUNT), np.float32)
+        self.max_lengths, self.beam_sizes, self.seeds = np.zeros((3, max_sentence_count), np.int64)
+        self.margins, self.finished_mean_scores = np.zeros((2, max_sentence_count), np.float32)
         self.finished: dict[int, list[Hypothesis]] = {}
 
     def admit_sentences(self, sentences: Array, requests: Sequence[SearchRequest]) -> None:
-        for sentence, (_, max_length, config, _) in zip(sentences.tolist(), requests, strict=True):
-            self.max_lengths[sentence], self.beam_sizes[sentence] = max_length, config.beam_size
-            self.margins[sentence], self.finished_mean_scores[sentence] = config.margin, -np.inf
+        for sentence, request in zip(sentences.tolist(), requests, strict=True):
+            self.max_lengths[sentence] = request.max_length
+            self.beam_sizes[sentence] = request.config.beam_size
+            self.seeds[sentence] = compute_example_seed(request.source)
+            self.margins[sentence] = request.config.margin
+            self.finished_mean_scores[sentence] = -np.inf
             self.finished[sentence] = []
         start_tokens, capacity = np.full(len(sentences), self.start_token_id), self.state.tokens.shape[1] - 1
         self.state = self.state.concatenate_rows(self.grammar.create_state(start_tokens, capacity))
@@ -114,112 +108,94 @@ class _Beams:
 
 
 class DynamicBeamSearch:
-    """Continuous batching: sentences may be admitted before any step. One thread may use it at a time."""
-
-    def __init__(self, network: Network, vocabulary: Vocabulary, batch_tokens: int) -> None:
-        self._network, self._beams = network, _Beams(vocabulary.grammar, vocabulary.start_token_id)
-        with torch.inference_mode():
-            self._cache = PagedKVCache(network, vocabulary.layout, _MAX_SENTENCE_COUNT, batch_tokens)
-        self._parent_rows = np.zeros(0, np.int64)
-        self.active_requests: dict[int, SearchRequest] = {}
-
-    @property
-    def free_count(self) -> int:
-        return _MAX_SENTENCE_COUNT - len(self.active_requests)
+    """Implements `BeamSearch`, with about `batch_tokens` source tokens in flight at beam 5."""
 
     @torch.inference_mode()
-    def admit_requests(self, requests: Sequence[SearchRequest]) -> None:
-        active_sentences = np.array(list(self.active_requests), np.int64)
-        sentences = np.setdiff1d(np.arange(_MAX_SENTENCE_COUNT), active_sentences)[: len(requests)]
-        self._cache.encode_sources([request.source for request in requests], sentences, active_sentences)
-        self._beams.admit_sentences(sentences, requests)
-        self.active_requests.update(zip(sentences.tolist(), requests, strict=True))
+    def __init__(self, network: Network, vocabulary: Vocabulary, batch_tokens: int) -> None:
+        self._network = network
+        self._batch_tokens = batch_tokens
+        self._max_sentence_count = batch_tokens // _MIN_COST + 1
+        self._beams = _Beams(vocabulary.grammar, vocabulary.start_token_id, self._max_sentence_count)
+        self._cache = PagedKVCache(network, self._max_sentence_count, batch_tokens)
+        self._parent_rows = np.zeros(0, np.int64)
+        self._request_by_sentence: dict[int, SearchRequest] = {}
+        self._new_requests: list[SearchRequest] = []
+        self._load = 0  # the cost of the active requests
+
+    @property
+    def active_requests(self) -> list[SearchRequest]:
+        return [*self._request_by_sentence.values(), *self._new_requests]
+
+    def admit_request(self, request: SearchRequest) -> bool:
+        cost = self._compute_cost(request)
+        max_load = self._batch_tokens - cost if self._new_requests else _REFILL_FRACTION * self._batch_tokens
+        if self._load > max_load:
+            return False
+        self._load += cost
+        self._new_requests.append(request)
+        return True
 
     @torch.inference_mode()
     def run_step(self) -> None:
         """Extend every live hypothesis by one token, and complete the requests that have none left."""
+        if self._new_requests:
+            self._start_new_requests()
         beams = self._beams
         beams.reserve_next_token()
-        states, logits = self._cache.decode_step(beams.state, beams.sentences, self._parent_rows)
-        self._parent_rows = beams.append_candidates(
-            _find_best_candidates(self._network, beams, states, logits)
+        cache = self._cache.prepare_step(beams.state.lengths, beams.sentences, self._parent_rows)
+        rows = run_decoder_step(
+            self._network,
+            beams.grammar.layout,
+            beams.state.slice_columns(cache.prefix_slots.shape[1]),
+            beams.max_lengths[beams.sentences],
+            beams.seeds[beams.sentences],
+            cache,
         )
-        for sentence in self.active_requests.keys() - beams.sentences.tolist():
-            hypotheses = sorted(beams.finished.pop(sentence), key=lambda hypothesis: hypothesis.sort_key)
-            self.active_requests.pop(sentence).handle_finished(hypotheses)
+        self._parent_rows = beams.append_candidates(self._find_best_candidates(rows))
+        for sentence in self._request_by_sentence.keys() - beams.sentences.tolist():
+            request = self._request_by_sentence.pop(sentence)
+            self._load -= self._compute_cost(request)
+            request.set_hypotheses(beams.finished.pop(sentence))
+
+    def _compute_cost(self, request: SearchRequest) -> int:
+        cost = len(request.source) * max(request.config.beam_size, 5) // 5
+        return max(min(cost, int(_MAX_COST_FRACTION * self._batch_tokens)), _MIN_COST)
+
+    def _start_new_requests(self) -> None:
+        requests = self._new_requests
+        active_sentences = np.array(list(self._request_by_sentence), np.int64)
+        sentences = np.setdiff1d(np.arange(self._max_sentence_count), active_sentences)[: len(requests)]
+        self._cache.encode_sources([request.source for request in requests], sentences, active_sentences)
+        self._beams.admit_sentences(sentences, requests)
+        self._request_by_sentence.update(zip(sentences.tolist(), requests, strict=True))
+        self._new_requests = []
+
+    def _find_best_candidates(self, rows: OutputRows) -> _Candidates:
+        beams = self._beams
+        beam_size = int(beams.beam_sizes[beams.sentences].max())
+        head = OutputHead(self._network, beams.grammar, rows.states.dtype)
+        top_tokens, text_class_scores = head.find_structure_tokens(rows, beam_size)
+        all_rows = np.arange(len(beams.scores))
+        structure, thresholds = beams.select_candidates(
+            _collect_candidates(top_tokens, all_rows, beams.scores)
+        )
+
+        # The text class bounds the score of every text token, so most rows skip the text head.
+        text_bounds = beams.scores + text_class_scores.cpu().numpy()
+        text_rows = np.flatnonzero(text_bounds > thresholds[beams.sentences])
+        if not len(text_rows):
+            return structure
+        text = _collect_candidates(
+            head.find_text_tokens(rows, text_rows, beam_size), text_rows, text_bounds[text_rows]
+        )
+        return beams.select_candidates(_Candidates(*map(np.concatenate, zip(structure, text, strict=True))))[
+            0
+        ]
 
 
-def run_dynamic_search(
-    network: Network,
-    vocabulary: Vocabulary,
-    sources: Sequence[Array],
-    max_lengths: Array,
-    config: BeamSearchConfig,
-    batch_tokens: int = 1024,
-    cancellation: Event | None = None,
-) -> list[list[Hypothesis]]:
-    """Return each source's hypotheses, best first.
-
-    About `batch_tokens` source tokens are in flight. Sources are admitted in order as earlier ones finish,
-    so the search is fastest with the longest first.
-    """
-    lengths, results = list(map(len, sources)), [list[Hypothesis]() for _ in sources]
-    search = DynamicBeamSearch(network, vocabulary, min(sum(lengths), batch_tokens + max(lengths)))
-    pending = deque(
-        SearchRequest(source, int(max_length), config, result.extend)
-        for source, max_length, result in zip(sources, max_lengths, results, strict=True)
-    )
-    while (pending or search.active_requests) and not (cancellation and cancellation.is_set()):
-        token_count = sum(len(request.source) for request in search.active_requests.values())
-        if pending and search.free_count and token_count <= _REFILL_FRACTION * batch_tokens:
-            admitted = [pending.popleft()]
-            token_count += len(admitted[0].source)
-            while (
-                pending
-                and len(admitted) < search.free_count
-                and (token_count := token_count + len(pending[0].source)) <= batch_tokens
-            ):
-                admitted.append(pending.popleft())
-            search.admit_requests(admitted)
-        search.run_step()
-    return results
-
-
-def _find_best_candidates(
-    network: Network, beams: _Beams, states: Tensor, structure_logits: Tensor
-) -> _Candidates:
-    grammar, state, beam_size = beams.grammar, beams.state, int(beams.beam_sizes[beams.sentences].max())
-    to_tensor = partial(torch.as_tensor, device=states.device)
-    token_budgets = beams.max_lengths[beams.sentences] - (state.lengths - 1) - state.depths
-    mask = grammar.compute_structure_mask(state.states, state.pointer_counts, token_budgets)
-    structure_scores = compute_log_probabilities(structure_logits, to_tensor(mask))
-    all_rows, first_structure_id = np.arange(len(states)), grammar.layout.text_token_count + 1
-    structure, thresholds = beams.select_candidates(
-        _collect_candidates(structure_scores[:, 1:], all_rows, beams.scores, beam_size, first_structure_id)
-    )
-
-    # The text class bounds the score of every text token, so most rows skip the text head.
-    text_class_scores = beams.scores + structure_scores[:, 0].cpu().numpy()
-    rows = np.flatnonzero(text_class_scores > thresholds[beams.sentences])
-    if not len(rows):
-        return structure
-    logits, parts = network.build_text_head(states.dtype)(states[to_tensor(rows)]), [structure]
-    block_size = _TEXT_BLOCK_ROWS if states.is_cpu else len(rows)
-    for start in range(0, len(rows), block_size):
-        block = rows[start : start + block_size]
-        mask = grammar.compute_text_mask(state.states[block], token_budgets[block])
-        text_scores = compute_log_probabilities(logits[start : start + block_size], to_tensor(mask))
-        parts.append(_collect_candidates(text_scores, block, text_class_scores[block], beam_size, 0))
-    return beams.select_candidates(_Candidates(*map(np.concatenate, zip(*parts, strict=True))))[0]
-
-
-def _collect_candidates(
-    log_probabilities: Tensor, rows: Array, scores: Array, count: int, first_token_id: int
-) -> _Candidates:
-    """Return the `count` best allowed tokens of each row."""
-    values, columns = (part.cpu().numpy() for part in compute_top_k(log_probabilities, count))
+def _collect_candidates(top_tokens: TopTokens, rows: Array, scores: Array) -> _Candidates:
+    """Return the allowed tokens of `top_tokens`, as continuations of the `rows` that have `scores`."""
+    values, tokens = (part.cpu().numpy() for part in top_tokens)
     is_allowed = values > -np.inf
     total_scores = scores[:, None] + values
-    return _Candidates(
-        rows[np.nonzero(is_allowed)[0]], columns[is_allowed] + first_token_id, total_scores[is_allowed]
-    )
+    return _Candidates(rows[np.nonzero(is_allowed)[0]], tokens[is_allowed], total_scores[is_allowed])

@@ -13,12 +13,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from hcl_amr_dist.amr.grammar import MAX_TOKENS, GrammarState, TokenIdLayout
-from hcl_amr_dist.amr.token_graph import compute_example_seed, compute_history_mask, gather_decoder_inputs
+from hcl_amr_dist.amr.grammar import MAX_TOKENS
 from hcl_amr_dist.arrays import Array, compute_positions
+from hcl_amr_dist.inference.decoding_step import SlotAttention, StepCache
 from hcl_amr_dist.model.attention import compute_unmasked_attention
-from hcl_amr_dist.model.network import GAT_LAYER_COUNT, DecoderAttention, Network
-from hcl_amr_dist.model.pointer_attention import Prefixes
+from hcl_amr_dist.model.network import Network
 
 _INITIAL_SLOTS_PER_SOURCE_TOKEN = 8
 _VECTOR_WIDTH = 16  # Padded to whole SIMD vectors, a softmax sums in the same order in any batch.
@@ -27,15 +26,14 @@ warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
 
 
 class PagedKVCache:
-    """Decodes one position of every hypothesis per step. Sentences may be admitted between steps."""
+    """The keys and values of all hypotheses. Sentences may be admitted between steps."""
 
-    def __init__(
-        self, network: Network, layout: TokenIdLayout, max_sentence_count: int, batch_tokens: int
-    ) -> None:
+    def __init__(self, network: Network, max_sentence_count: int, batch_tokens: int) -> None:
         """A sentence is identified by an index below `max_sentence_count`, which may be reused."""
-        self._network, self._layout, self._device = network, layout, network.embedding.device
+        self._network = network
+        self._device = network.embedding.device
         self._to_tensor = partial(torch.as_tensor, device=self._device)
-        self._seeds, self._source_lengths = np.zeros((2, max_sentence_count), np.int64)
+        self._source_lengths = np.zeros(max_sentence_count, np.int64)
         self._source_slots = np.zeros((max_sentence_count, MAX_TOKENS), np.int32)
         self._prefix_slots = np.zeros((0, 1), np.int64)  # [hypotheses, positions]
         shapes = network.get_cache_shapes()
@@ -47,7 +45,6 @@ class PagedKVCache:
     def encode_sources(self, sources: Sequence[Array], sentences: Array, active_sentences: Array) -> None:
         """Cache the encoder memory of `sources` as `sentences`, and keep that of `active_sentences`."""
         self._source_lengths[sentences] = lengths = np.array([len(source) for source in sources])
-        self._seeds[sentences] = [compute_example_seed(source) for source in sources]
         tokens, positions = (
             self._to_tensor(np.concatenate(sources), dtype=torch.long),
             compute_positions(lengths),
@@ -60,47 +57,39 @@ class PagedKVCache:
         for cache, keys_values in zip(self._source_pool.layers, memory, strict=True):
             cache.index_copy_(0, self._to_tensor(slots), keys_values.float())
 
-    def decode_step(self, state: GrammarState, sentences: Array, parent_rows: Array) -> tuple[Tensor, Tensor]:
-        """Return the decoder state after each prefix's last token, and its structure logits.
+    def prepare_step(self, lengths: Array, sentences: Array, parent_rows: Array) -> StepCache:
+        """Allocate a slot for the last token of each hypothesis, whose prefix has `lengths` tokens.
 
         `parent_rows` has the previous step's row that each hypothesis continues. The hypotheses of newly
         admitted sentences come last, and have no parent.
         """
-        architecture, positions, width = self._network.architecture, state.lengths - 1, state.lengths.max()
-        slots = np.zeros((len(sentences), width), np.int64)
-        inherited = self._prefix_slots[parent_rows, :width]
+        architecture = self._network.architecture
+        positions = lengths - 1
+        columns = np.arange(lengths.max())
+        slots = np.zeros((len(sentences), len(columns)), np.int64)
+        inherited = self._prefix_slots[parent_rows, : len(columns)]
         slots[: len(parent_rows), : inherited.shape[1]] = inherited
-        columns = np.arange(width)
-        new_slots = self._prefix_pool.allocate_slots(slots[columns < positions[:, None]], len(slots))
-        slots[np.arange(len(slots)), positions] = new_slots
-        self._prefix_slots, write_slots = slots, self._to_tensor(new_slots)
+        write_slots = self._prefix_pool.allocate_slots(slots[columns < positions[:, None]], len(slots))
+        slots[np.arange(len(slots)), positions] = write_slots
+        self._prefix_slots = slots
+
+        def build_history_attention(mask: Array) -> SlotAttention:
+            return SparseAttention(
+                slots[mask], mask.sum(axis=1), architecture.gat_head_count, self._device
+            ).attend
 
         build_attention = partial(
             SparseAttention, head_count=architecture.decoder_head_count, device=self._device
         )
-        prefix = build_attention(slots[columns <= positions[:, None]], state.lengths)
         source = build_attention(self._get_source_slots(sentences), self._source_lengths[sentences])
-        caches, layer_count = self._prefix_pool.layers, architecture.decoder_layer_count
-        history_attention = []
-        if self._network.gat:
-            annotations, seeds = state.token_annotations[:, :width], self._seeds[sentences]
-            mask = compute_history_mask(architecture.history, annotations, positions[:, None], seeds)[:, 0]
-            history = build_attention(slots[mask], mask.sum(axis=1), head_count=architecture.gat_head_count)
-            history_attention = [
-                partial(history.store_and_attend, cache, write_slots)
-                for cache in caches[layer_count:][:GAT_LAYER_COUNT]
-            ]
-        attention = DecoderAttention(
-            history_attention,
-            [partial(prefix.store_and_attend, cache, write_slots) for cache in caches[:layer_count]],
-            [partial(source.attend, cache) for cache in self._source_pool.layers],
+        return StepCache(
+            self._prefix_pool.layers,
+            self._to_tensor(slots),
+            self._to_tensor(write_slots),
+            [partial(source.attend, layer) for layer in self._source_pool.layers],
+            build_attention(slots[columns <= positions[:, None]], lengths).attend,
+            build_history_attention,
         )
-        tokens = gather_decoder_inputs(
-            state.tokens, state.token_annotations, positions[:, None], self._layout.concept_offset
-        )[:, 0]
-        states = self._network.decode(self._to_tensor(tokens), self._to_tensor(positions), attention)
-        prefixes = Prefixes(*map(self._to_tensor, (state.tokens[:, :width], state.lengths, slots, new_slots)))
-        return states, self._network.compute_step_logits(states, caches, prefixes, self._layout)
 
     def _get_source_slots(self, sentences: Array) -> Array:
         lengths = self._source_lengths[sentences]
@@ -159,9 +148,6 @@ class SparseAttention:
         self._padded_indices, self._packed_indices = to_tensor(padded_indices), to_tensor(packed_indices)
         self._padding_score = to_tensor([-np.inf], dtype=torch.float32)
         self._sparsity_pattern: Tensor | None = None
-
-    def store_and_attend(self, cache: Tensor, write_slots: Tensor, qkv: Tensor) -> Tensor:
-        return self.attend(cache.index_copy_(0, write_slots, qkv[:, 1:].float()), qkv[:, 0])
 
     def attend(self, cache: Tensor, queries: Tensor) -> Tensor:
         """[hypotheses, heads, head size] -> [hypotheses, heads * head size]"""

@@ -6,7 +6,7 @@ from pathlib import Path
 from hcl_amr_dist.errors import UserError
 from hcl_amr_dist.inference.model_resolver import pin_model_version, resolve_model_directory
 from hcl_amr_dist.model.serialization import MODEL_FILENAMES, ModelArtifact, load_model
-from hcl_amr_dist.storage.model_names import is_builtin_name
+from hcl_amr_dist.storage.model_names import is_builtin_name, is_registry_uri
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class ModelReference:
 
     @staticmethod
     def from_name(name: str) -> ModelReference:
-        if is_builtin_name(name) or name.startswith("models:"):
+        if is_builtin_name(name) or is_registry_uri(name):
             return ModelReference(pin_model_version(name))
         directory = resolve_model_directory(name).resolve()
         return ModelReference(str(directory), _read_file_versions(directory))

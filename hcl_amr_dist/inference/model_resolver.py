@@ -7,7 +7,13 @@ from hcl_amr_dist.errors import UserError
 from hcl_amr_dist.model.serialization import MANIFEST_FILENAME, MODEL_FILENAMES
 from hcl_amr_dist.storage.files import resolve_uploaded_path
 from hcl_amr_dist.storage.hub import download_repository_files, is_repository_name
-from hcl_amr_dist.storage.model_names import DEFAULT_MODEL, find_builtin_directory, is_builtin_name
+from hcl_amr_dist.storage.model_names import (
+    DEFAULT_MODEL,
+    find_builtin_directory,
+    is_alias,
+    is_builtin_name,
+    is_registry_uri,
+)
 
 
 def resolve_model_directory(model: str | os.PathLike[str], include_weights: bool = True) -> Path:
@@ -27,16 +33,11 @@ def resolve_model_directory(model: str | os.PathLike[str], include_weights: bool
 def list_model_inputs(model: str, directory: Path) -> list[str]:
     """Return the files that loading `model` from `directory` reads, an SQLite registry included."""
     paths = [str(path) for path in directory.iterdir() if path.name in MODEL_FILENAMES]
-    if model.startswith("models:"):
+    if is_registry_uri(model):
         from hcl_amr_dist.tracking.registry import find_database_paths
 
         paths += find_database_paths(model)
     return paths
-
-
-def is_alias(model: str) -> bool:
-    """Return whether `model` refers to a registered model by an alias, which may be reassigned."""
-    return model.startswith("models:") and "@" in model.partition("?")[0]
 
 
 def pin_model_version(model: str) -> str:
@@ -51,7 +52,7 @@ def pin_model_version(model: str) -> str:
 def _find_directory(name: str, include_weights: bool) -> Path:
     if is_builtin_name(name):
         return find_builtin_directory(name)
-    if name.startswith("models:"):
+    if is_registry_uri(name):
         from hcl_amr_dist.tracking.registry import fetch_model_directory
 
         return fetch_model_directory(name)

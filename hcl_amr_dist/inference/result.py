@@ -28,7 +28,7 @@ class Result:
     amr: Graph | None = None
     confidence: float | None = field(default=None, compare=False)
     """From 0 to 1: the geometric mean of the token probabilities, after the coverage penalty."""
-    runners_up: tuple[Result, ...] = ()
+    alternatives: tuple[Result, ...] = ()
     span: tuple[int, int] | None = None
     """The sentence's character offsets in the text passed to `Parser.parse_text`."""
     index: int = field(default=0, compare=False)
@@ -55,7 +55,7 @@ class Result:
     @property
     def n_best(self) -> list[Result]:
         """This result and the requested distinct alternatives, best first."""
-        return [replace(self, runners_up=()), *self.runners_up] if self.amr else []
+        return [replace(self, alternatives=()), *self.alternatives] if self.amr else []
 
     @cached_property
     def aligned(self) -> AlignedGraph | None:

@@ -12,13 +12,13 @@ import torch
 from torch import Tensor
 
 from hcl_amr_dist.amr.grammar import MAX_TOKENS, STATE_FIELDS, GrammarState
-from hcl_amr_dist.amr.token_graph import compute_history_mask, gather_decoder_inputs
-from hcl_amr_dist.data.vocabulary import Vocabulary
-from hcl_amr_dist.inference.beam_search import BeamSearchConfig, compute_pruning_threshold, compute_top_k
+from hcl_amr_dist.inference.beam_search import BeamSearchConfig, compute_pruning_threshold
+from hcl_amr_dist.inference.decoding_step import SlotAttention, StepCache, run_decoder_step
+from hcl_amr_dist.linearizations.base import Vocabulary
 from hcl_amr_dist.model.cuda_attention import compute_paged_attention
 from hcl_amr_dist.model.hardware import move_grammar
-from hcl_amr_dist.model.network import GAT_LAYER_COUNT, DecoderAttention, Network, compute_log_probabilities
-from hcl_amr_dist.model.pointer_attention import Prefixes
+from hcl_amr_dist.model.network import Network
+from hcl_amr_dist.model.output_head import OutputHead, OutputRows
 
 MAX_WIDTH = MAX_TOKENS + 2  # the start token, a graph, and a column for the writes of a finished row
 NO_SLOT = -1
@@ -76,7 +76,7 @@ class StaticBeams:
 
         `width` must exceed the length of every prefix, start token included.
         """
-        state = self.state.map_arrays(lambda array: array[:, :width] if array.ndim > 1 else array)
+        state = self.state.slice_columns(width)
         prefix_slots, is_live = self.prefix_slots[:, :width], self.is_live
         fits = is_live.sum(1)[self.priority_order].cumsum(0) <= batch_size
         is_scheduled = torch.empty_like(fits).scatter(0, self.priority_order, fits) & is_live.any(1)
@@ -95,66 +95,44 @@ class StaticBeams:
 
         batch_state, beams = state.select_rows(rows), rows // self._config.beam_size
         is_used = batch_rows < is_selected.sum()
-        states, logits = self._decode_batch(batch_state, beams, prefix_slots[rows], write_slots, is_used)
-        log_probabilities, tokens = self._find_candidates(states, logits, batch_state, beams)
+        output_rows = self._decode_batch(batch_state, beams, prefix_slots[rows], write_slots, is_used)
+        log_probabilities, tokens = self._find_candidates(output_rows, batch_rows)
         scores = self.scores.view(-1, 1) + log_probabilities[batch_indices]
         scores = torch.where(is_selected[:, None], scores, -math.inf)
         self._append_candidates(state, prefix_slots, scores, tokens[batch_indices], is_scheduled)
 
     def _decode_batch(
         self, state: GrammarState, beams: Tensor, prefix_slots: Tensor, write_slots: Tensor, is_used: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        """Return the decoder state after each prefix's last token, and its structure logits."""
-        architecture, positions = self._network.architecture, state.lengths[:, None] - 1
-        prefix_lengths, source_lengths = state.lengths * is_used, self.source_lengths[beams] * is_used
-        source_slots, history_slots = self.source_slots[beams], prefix_slots
-        if self._network.gat is not None:
-            mask = compute_history_mask(architecture.history, state.token_annotations, positions, None)[:, 0]
-            history_slots = torch.where(mask, prefix_slots, NO_SLOT)
+    ) -> OutputRows:
+        """Run the decoder on the last token of each prefix.
 
-        def store_and_attend(cache: Tensor, slots: Tensor, qkv: Tensor) -> Tensor:
-            cache[write_slots] = qkv[:, 1:]
-            output: Tensor = compute_paged_attention(qkv[:, 0], cache, slots, prefix_lengths)
-            return output
-
-        def attend_to_source(cache: Tensor, queries: Tensor) -> Tensor:
-            output: Tensor = compute_paged_attention(queries, cache, source_slots, source_lengths)
-            return output
-
-        layer_count = architecture.decoder_layer_count
-        attention = DecoderAttention(
-            [
-                partial(store_and_attend, cache, history_slots)
-                for cache in self.caches[layer_count:][:GAT_LAYER_COUNT]
-            ],
-            [partial(store_and_attend, cache, prefix_slots) for cache in self.caches[:layer_count]],
-            [partial(attend_to_source, cache) for cache in self.caches[:layer_count]],
+        A row that is not `is_used` attends to nothing.
+        """
+        prefix_lengths = state.lengths * is_used
+        attend_to_source = _build_attention(self.source_slots[beams], self.source_lengths[beams] * is_used)
+        cache = StepCache(
+            self.caches,
+            prefix_slots,
+            write_slots,
+            [partial(attend_to_source, layer) for layer in self.caches],
+            _build_attention(prefix_slots, prefix_lengths),
+            lambda mask: _build_attention(torch.where(mask, prefix_slots, NO_SLOT), prefix_lengths),
         )
-        layout = self._grammar.layout
-        tokens = gather_decoder_inputs(
-            state.tokens, state.token_annotations, positions, layout.concept_offset
-        )[:, 0]
-        states = self._network.decode(tokens, positions[:, 0], attention)
-        prefixes = Prefixes(state.tokens, state.lengths, prefix_slots, write_slots)
-        return states, self._network.compute_step_logits(states, self.caches, prefixes, layout)
+        return run_decoder_step(
+            self._network, self._grammar.layout, state, self.max_lengths[beams], None, cache
+        )
 
-    def _find_candidates(
-        self, states: Tensor, structure_logits: Tensor, state: GrammarState, beams: Tensor
-    ) -> tuple[Tensor, Tensor]:
+    def _find_candidates(self, rows: OutputRows, indices: Tensor) -> tuple[Tensor, Tensor]:
         """Return the scores and ids of the best structure and text tokens: [rows, candidates]."""
-        network, grammar, beam_size = self._network, self._grammar, self._config.beam_size
-        token_budgets = self.max_lengths[beams] - (state.lengths - 1) - state.depths
-        mask = grammar.compute_structure_mask(state.states, state.pointer_counts, token_budgets)
-        class_scores = compute_log_probabilities(structure_logits, mask)
-        structure_scores, structure_columns = class_scores[:, 1:].topk(
-            min(beam_size, class_scores.shape[1] - 1)
+        head = OutputHead(self._network, self._grammar, rows.states.dtype)
+        structure, text_class_scores = head.find_structure_tokens(rows, self._config.beam_size)
+        text = head.find_text_tokens(rows, indices, self._config.beam_size)
+        scores = torch.cat(
+            [structure.log_probabilities, text_class_scores[:, None] + text.log_probabilities], dim=1
         )
-        mask = grammar.compute_text_mask(state.states, token_budgets)
-        logits = network.build_text_head(states.dtype)(states)
-        text_scores, text_tokens = compute_top_k(compute_log_probabilities(logits, mask), beam_size)
-        scores = torch.cat([structure_scores, class_scores[:, :1] + text_scores], dim=1)
-        tokens = torch.cat([structure_columns + grammar.layout.text_token_count + 1, text_tokens], dim=1)
-        return scores.nan_to_num(-math.inf, neginf=-math.inf), tokens  # A fully masked softmax is NaN.
+        return scores.nan_to_num(-math.inf, neginf=-math.inf), torch.cat(
+            [structure.tokens, text.tokens], dim=1
+        )
 
     def _append_candidates(
         self, state: GrammarState, prefix_slots: Tensor, scores: Tensor, tokens: Tensor, is_scheduled: Tensor
@@ -190,3 +168,7 @@ class StaticBeams:
         self.scores.copy_(
             torch.where(is_extended, top_scores, self.scores.masked_fill(is_replaced, -math.inf))
         )
+
+
+def _build_attention(slots: Tensor, lengths: Tensor) -> SlotAttention:
+    return lambda layer, queries: compute_paged_attention(queries, layer, slots, lengths)

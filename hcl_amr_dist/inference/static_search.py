@@ -5,7 +5,6 @@ enqueues the next round, and processes the finished hypotheses while the device 
 """
 
 import math
-from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 
 import numpy as np
@@ -13,11 +12,16 @@ import torch
 from torch import Tensor
 
 from hcl_amr_dist.arrays import Array, compute_positions
-from hcl_amr_dist.data.vocabulary import Vocabulary
-from hcl_amr_dist.inference.beam_search import BeamSearchConfig, Hypothesis, finalize_hypothesis
+from hcl_amr_dist.inference.beam_search import (
+    BeamSearchConfig,
+    Hypothesis,
+    SearchRequest,
+    finalize_hypothesis,
+)
 from hcl_amr_dist.inference.static_beams import MAX_WIDTH, StaticBeams
+from hcl_amr_dist.linearizations.base import Vocabulary
 from hcl_amr_dist.model.cuda_attention import VariableLengthMask
-from hcl_amr_dist.model.hardware import move_to_device
+from hcl_amr_dist.model.hardware import move_to_device, supports_triton
 from hcl_amr_dist.model.network import Network
 
 MAX_BATCH_SIZE = 2048  # live hypotheses in a step
@@ -27,97 +31,116 @@ _STEPS_PER_ROUND = 8
 _ROWS_PER_BATCH_ROW = 2.5  # Pruning leaves most rows of a beam empty.
 _SOURCE_TOKENS_PER_BATCH_ROW = 8  # limits the encoder's batch
 _CACHE_GROWTH_FACTOR = 1.5
-_FREE = -1
-
-type FinishHandler = Callable[[int, list[Hypothesis]], None]
-"""Receives a source's index and its hypotheses, best first."""
 
 
 def supports_static_search(network: Network) -> bool:
-    """The other history variants need the host for each token."""
-    return not network.gat or network.architecture.history in ("adjacent", "all")
+    """Return whether the device runs the kernels, and the history variant needs no host for each token."""
+    has_device_history = not network.gat or network.architecture.history in ("adjacent", "all")
+    return has_device_history and supports_triton(network.embedding.device)
 
 
 class StaticBeamSearch:
-    """Keeps its cache and CUDA graphs between searches. Discard it if a search raises."""
+    """Implements `BeamSearch` for one config at a time, for which it keeps its cache and CUDA graphs."""
+
+    _beams: StaticBeams
 
     def __init__(
-        self,
-        network: Network,
-        vocabulary: Vocabulary,
-        config: BeamSearchConfig,
-        max_batch_size: int = MAX_BATCH_SIZE,
+        self, network: Network, vocabulary: Vocabulary, max_batch_size: int = MAX_BATCH_SIZE
     ) -> None:
-        """`max_batch_size` must be at least the beam size."""
-        self.config, self.max_batch_size = config, max_batch_size
-        self._network, self._grammar = network, vocabulary.grammar
+        """`max_batch_size` limits the rows of a step, unless a request's beam is wider."""
+        self._network = network
+        self._vocabulary = vocabulary
+        self._max_batch_size = max_batch_size
         self._to_device = partial(move_to_device, device=network.embedding.device)
-        beam_count = min(max_batch_size, int(_ROWS_PER_BATCH_ROW * max_batch_size / config.beam_size))
-        self._beams = StaticBeams(network, vocabulary, config, beam_count, _STEPS_PER_ROUND * max_batch_size)
-        self._source_indices = np.full(beam_count, _FREE)  # the source that each beam decodes
+        self._config: BeamSearchConfig | None = None
         self._graphs: dict[tuple[int, int], torch.cuda.CUDAGraph] = {}
+        self._request_by_beam: dict[int, SearchRequest] = {}  # in the order of admission
+        self._free_beams: list[int] = []
+        self._new_beams: list[int] = []
+        self._new_token_count = 0
+        self._finished: list[tuple[SearchRequest, Array, Array, Array]] = []
+        self._live_row_count = 0
+        self._max_prefix_length = 0
+
+    @property
+    def active_requests(self) -> list[SearchRequest]:
+        return [*self._request_by_beam.values(), *(request for request, *_ in self._finished)]
+
+    def admit_request(self, request: SearchRequest) -> bool:
+        if request.config != self._config and not self._request_by_beam:
+            self._allocate_beams(request.config)
+        token_count = self._new_token_count + len(request.source)
+        is_encoder_full = (
+            self._new_beams and token_count > _SOURCE_TOKENS_PER_BATCH_ROW * self._max_batch_size
+        )
+        if request.config != self._config or not self._free_beams or is_encoder_full:
+            return False
+        self._new_beams.append(self._free_beams.pop())
+        self._new_token_count = token_count
+        self._request_by_beam[self._new_beams[-1]] = request
+        return True
 
     @torch.no_grad()
-    def search_sources(
-        self, sources: Sequence[Array], max_lengths: Array, handle_finished: FinishHandler
-    ) -> None:
-        """Decode `sources`, admitting them in order. The search is fastest with the longest first."""
-        beams, source_lengths = self._beams, np.array([len(source) for source in sources])
-        admitted_count = 0
-        while admitted_count < len(sources) or (self._source_indices != _FREE).any():
-            is_live = beams.is_live
-            live_lengths = beams.state.lengths.view_as(is_live) * is_live
-            live_counts, lengths = torch.stack([is_live.sum(1), live_lengths.amax(1)]).cpu().numpy()
-            finished = self._release_beams(
-                np.flatnonzero((self._source_indices != _FREE) & (live_counts == 0))
-            )
+    def run_step(self) -> None:
+        """Run one round of decoding steps. The requests that end in it are completed during the next."""
+        if self._request_by_beam:
+            self._enqueue_round()
+        for request, *rows in self._finished:
+            request.set_hypotheses(self._build_hypotheses(request.max_length, *rows))
+        is_live = self._beams.is_live
+        live_lengths = self._beams.state.lengths.view_as(is_live) * is_live
+        live_counts, lengths = torch.stack([is_live.sum(1), live_lengths.amax(1)]).cpu().numpy()
+        self._live_row_count = int(live_counts.sum())
+        self._max_prefix_length = int(lengths.max())
+        self._finished = self._release_beams(
+            [beam for beam in self._request_by_beam if not live_counts[beam]]
+        )
 
-            free_beams = np.flatnonzero(self._source_indices == _FREE)
-            token_counts = np.cumsum(source_lengths[admitted_count : admitted_count + len(free_beams)])
-            token_limit = _SOURCE_TOKENS_PER_BATCH_ROW * self.max_batch_size
-            new_count = min(len(token_counts), max(1, int((token_counts <= token_limit).sum())))
-            new_indices = admitted_count + np.arange(new_count)
-            admitted_count += new_count
-            self._source_indices[free_beams[:new_count]] = new_indices
+    def _allocate_beams(self, config: BeamSearchConfig) -> None:
+        self._max_batch_size = max(self._max_batch_size, config.beam_size)
+        batch_size = self._max_batch_size
+        beam_count = min(batch_size, int(_ROWS_PER_BATCH_ROW * batch_size / config.beam_size))
+        self._graphs.clear()
+        self._beams = StaticBeams(
+            self._network, self._vocabulary, config, beam_count, _STEPS_PER_ROUND * batch_size
+        )
+        self._free_beams = list(reversed(range(beam_count)))
+        self._config = config
 
-            if active_count := int((self._source_indices != _FREE).sum()):
-                # Beams widen during the round, and a new sentence has no live row yet.
-                expected_rows = max(int(live_counts.sum()) + 2 * new_count, 2 * active_count)
-                batch_size = _round_up_to_bucket(expected_rows, _MIN_BATCH_SIZE, self.max_batch_size)
-                source_slots = self._allocate_slots(int(source_lengths[new_indices].sum()), batch_size)
-                if new_count:
-                    new_sources = [sources[index] for index in new_indices.tolist()]
-                    self._admit_sources(
-                        free_beams[:new_count], new_sources, max_lengths[new_indices], source_slots
-                    )
-                width = _round_up_to_bucket(int(lengths.max()) + _STEPS_PER_ROUND + 1, _MIN_WIDTH, MAX_WIDTH)
-                for _ in range(_STEPS_PER_ROUND):
-                    self._run_step(batch_size, width)
-            for index, *rows in finished:
-                handle_finished(index, self._build_hypotheses(max_lengths[index], *rows))
+    def _enqueue_round(self) -> None:
+        # Beams widen during the round, and a new sentence has no live row yet.
+        expected_rows = max(self._live_row_count + 2 * len(self._new_beams), 2 * len(self._request_by_beam))
+        batch_size = _round_up_to_bucket(expected_rows, _MIN_BATCH_SIZE, self._max_batch_size)
+        source_slots = self._allocate_slots(self._new_token_count, batch_size)
+        if self._new_beams:
+            self._start_new_beams(source_slots)
+        width = _round_up_to_bucket(self._max_prefix_length + _STEPS_PER_ROUND + 1, _MIN_WIDTH, MAX_WIDTH)
+        for _ in range(_STEPS_PER_ROUND):
+            self._enqueue_step(batch_size, width)
 
-    def _release_beams(self, beam_indices: Array) -> list[tuple[int, Array, Array, Array]]:
-        """Free these beams. Return each one's source index, and its rows' tokens, lengths and scores."""
-        if not len(beam_indices):
+    def _release_beams(self, beam_indices: list[int]) -> list[tuple[SearchRequest, Array, Array, Array]]:
+        """Free these beams. Return each one's request, and its rows' tokens, lengths and scores."""
+        if not beam_indices:
             return []
-        beams, indices = self._beams, self._to_device(beam_indices)
+        beams = self._beams
+        indices = self._to_device(np.array(beam_indices))
         rows = beams.get_rows(indices).view(len(indices), -1)
-        lengths, scores = beams.state.lengths[rows].cpu().numpy(), beams.scores[indices].cpu().numpy()
+        lengths = beams.state.lengths[rows].cpu().numpy()
+        scores = beams.scores[indices].cpu().numpy()
         tokens = beams.state.tokens[:, : lengths.max()][rows].cpu().numpy()
         beams.reset_beams(indices)
-        source_indices = self._source_indices[beam_indices].tolist()
-        self._source_indices[beam_indices] = _FREE
-        return list(zip(source_indices, tokens, lengths, scores, strict=True))
+        self._free_beams += beam_indices
+        requests = map(self._request_by_beam.pop, beam_indices)
+        return list(zip(requests, tokens, lengths, scores, strict=True))
 
     def _build_hypotheses(
         self, max_length: int, tokens: Array, lengths: Array, scores: Array
     ) -> list[Hypothesis]:
-        hypotheses = [
-            finalize_hypothesis(tokens[row, 1:length].tolist(), score, max_length, self._grammar)
+        return [
+            finalize_hypothesis(tokens[row, 1:length].tolist(), score, max_length, self._vocabulary.grammar)
             for row, (length, score) in enumerate(zip(lengths.tolist(), scores.tolist(), strict=True))
             if score > -math.inf
         ]
-        return sorted(hypotheses, key=lambda hypothesis: hypothesis.sort_key)
 
     def _allocate_slots(self, source_token_count: int, batch_size: int) -> Tensor:
         """Reserve unreferenced cache slots for the next round. Return those for the new source tokens."""
@@ -139,10 +162,14 @@ class StaticBeamSearch:
         beams.new_slot_offset.zero_()
         return free_slots[step_slot_count:]
 
-    def _admit_sources(
-        self, beam_indices: Array, sources: list[Array], max_lengths: Array, slots: Tensor
-    ) -> None:
-        beams, to_device = self._beams, self._to_device
+    def _start_new_beams(self, slots: Tensor) -> None:
+        """Encode the new requests' sources into the cache `slots`."""
+        beams = self._beams
+        to_device = self._to_device
+        beam_indices = np.array(self._new_beams)
+        requests = [self._request_by_beam[beam] for beam in self._new_beams]
+        sources = [request.source for request in requests]
+        max_lengths = np.array([request.max_length for request in requests])
         lengths = np.array([len(source) for source in sources])
         positions = compute_positions(lengths)
         padding = (0, -len(positions) % VariableLengthMask.get_row_multiple())
@@ -156,9 +183,11 @@ class StaticBeamSearch:
         indices = to_device(beam_indices)
         beams.source_lengths[indices], beams.max_lengths[indices] = to_device(lengths), to_device(max_lengths)
         beams.scores[:, 0].index_fill_(0, indices, 0.0)
-        beams.priority_order.copy_(to_device(np.argsort(self._source_indices)))
+        beams.priority_order.copy_(to_device(np.array([*self._request_by_beam, *self._free_beams])))
+        self._new_beams = []
+        self._new_token_count = 0
 
-    def _run_step(self, batch_size: int, width: int) -> None:
+    def _enqueue_step(self, batch_size: int, width: int) -> None:
         """Replay the CUDA graph of these shapes. Their first step runs eagerly, as the capture's warm-up."""
         if graph := self._graphs.get((batch_size, width)):
             graph.replay()

@@ -10,18 +10,15 @@ from hcl_amr_dist.amr.sentence_splitting import split_sentences
 from hcl_amr_dist.errors import UserError
 from hcl_amr_dist.inference.parser import Parser
 from hcl_amr_dist.inference.records import build_arrow_types
+from hcl_amr_dist.parse_options import ParseOptions
 from hcl_amr_dist.storage.rows import SENTENCE_COLUMNS, find_columns
 
 
 @dataclass(frozen=True)
-class ColumnOptions:
-    """`split` gives a row for each sentence of a cell. The others are as in `hcl-amr parse`."""
+class ColumnOptions(ParseOptions):
+    """`split` gives a row for each sentence of a cell."""
 
     split: bool = False
-    beam: int = 5
-    n_best: int = 1
-    align: bool = False
-    triples: bool = False
 
 
 def select_text_column(columns: Sequence[Any], column: Any = None) -> Any:
@@ -52,6 +49,6 @@ def parse_cells(parser: Parser, cells: Iterable[Any], options: ColumnOptions) ->
         result.to_dict(options.align, options.triples) | location
         for result, location in zip(results, locations, strict=True)
     ]
-    types = build_arrow_types(options.n_best, options.align, options.triples)
+    types = build_arrow_types(options)
     types |= dict.fromkeys(("sentence_index", "start", "end") if options.split else (), pa.int64())
     return positions, pa.Table.from_pylist(records, pa.schema(types))

@@ -5,6 +5,7 @@ from typing import Any
 import pyarrow as pa
 
 from hcl_amr_dist.inference.parser import Parser
+from hcl_amr_dist.inference.records import rename_input_column
 from hcl_amr_dist.integrations.columns import ColumnOptions, parse_cells, select_text_column
 from hcl_amr_dist.storage.model_names import DEFAULT_MODEL
 
@@ -36,11 +37,7 @@ class ParserPredictor:
         if column == "sentence" and not self._options.split:
             table = table.drop_columns(column)
         for index, name in enumerate(table.column_names):
-            output_name = name
-            while output_name in results.column_names or (
-                output_name != name and output_name in table.column_names
-            ):
-                output_name = f"input_{output_name}"
+            output_name = rename_input_column(name, results.column_names, table.column_names)
             results = results.add_column(
                 index, output_name, table[name].take(pa.array(positions, pa.int64()))
             )

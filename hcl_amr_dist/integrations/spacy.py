@@ -1,7 +1,7 @@
 """The spaCy component `hcl_amr`."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from dataclasses import asdict, replace
 from itertools import batched, pairwise
 from typing import Any, NamedTuple
 
@@ -10,6 +10,7 @@ from spacy.tokens import Doc, Span
 
 from hcl_amr_dist.amr.sentence_splitting import split_sentences
 from hcl_amr_dist.inference.parser import Parser
+from hcl_amr_dist.parse_options import ParseOptions
 from hcl_amr_dist.storage.model_names import DEFAULT_MODEL
 
 # They are set on import, since a process that unpickles the component does not call its constructor.
@@ -20,12 +21,9 @@ Span.set_extension("amr_record", default=None, force=True)
 class AmrComponent:
     """Sets `sentence._.amr` to PENMAN or None, and `sentence._.amr_record` to the whole record."""
 
-    def __init__(self, parser: Parser, beam: int, n_best: int, align: bool, triples: bool) -> None:
+    def __init__(self, parser: Parser, options: ParseOptions) -> None:
         self._parser = parser
-        self._beam = beam
-        self._n_best = n_best
-        self._align = align
-        self._triples = triples
+        self._options = options
 
     def __call__(self, document: Doc) -> Doc:
         return next(self.pipe([document]))
@@ -35,12 +33,12 @@ class AmrComponent:
         for batch in batched(documents, batch_size, strict=False):
             sentences = [pair for document in batch for pair in enumerate(_find_sentences(document))]
             results = self._parser.parse(
-                [sentence.text for _, sentence in sentences], self._beam, self._n_best
+                [sentence.text for _, sentence in sentences], self._options.beam, self._options.n_best
             )
             for (index, sentence), result in zip(sentences, results, strict=True):
                 located = replace(result, index=index, span=sentence.offsets)
                 sentence.span._.amr = result.penman
-                sentence.span._.amr_record = located.to_dict(self._align, self._triples)
+                sentence.span._.amr_record = located.to_dict(self._options.align, self._options.triples)
             yield from batch
 
 
@@ -80,25 +78,19 @@ def _set_sentence_starts(document: Doc, starts: set[int]) -> None:
 
 @Language.factory(  # type: ignore[untyped-decorator]
     "hcl_amr",
-    default_config={
-        "model": DEFAULT_MODEL,
-        "beam": 5,
-        "n_best": 1,
-        "align": False,
-        "triples": False,
-        "device": "auto",
-        "precision": "auto",
-    },
+    default_config={"model": DEFAULT_MODEL, "device": "auto", "precision": "auto", **asdict(ParseOptions())},
 )
 def create_component(
     nlp: Any,
     name: str,
     model: str,
+    device: str,
+    precision: str,
     beam: int,
     n_best: int,
     align: bool,
     triples: bool,
-    device: str,
-    precision: str,
 ) -> AmrComponent:
-    return AmrComponent(Parser.load(model, device=device, precision=precision), beam, n_best, align, triples)
+    """spaCy validates a component's config against this signature."""
+    parser = Parser.load(model, device=device, precision=precision)
+    return AmrComponent(parser, ParseOptions(beam, n_best, align, triples))

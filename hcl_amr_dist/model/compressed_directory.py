@@ -30,10 +30,10 @@ from hcl_amr_dist.model.serialization import (
 )
 from hcl_amr_dist.model.weight_differences import decode_differences, encode_differences
 from hcl_amr_dist.storage.atomic import sync_path, write_atomically
+from hcl_amr_dist.storage.hashing import hash_file
 from hcl_amr_dist.storage.hub import download_repository_files, is_repository_name
 from hcl_amr_dist.storage.paths import StoragePath
 from hcl_amr_dist.storage.records import RecordFormat
-from hcl_amr_dist.storage.transfer import hash_file
 
 logger = logging.getLogger(__name__)
 

@@ -14,8 +14,9 @@ from tokenizers.pre_tokenizers import ByteLevel
 from torch import Tensor
 
 from hcl_amr_dist.config.schema import ModelConfig
-from hcl_amr_dist.data.vocabulary import Vocabulary
 from hcl_amr_dist.errors import UserError
+from hcl_amr_dist.linearizations.base import Vocabulary
+from hcl_amr_dist.linearizations.pointers import PointerVocabulary
 from hcl_amr_dist.model.architecture import Architecture
 from hcl_amr_dist.model.network import ACTIVATIONS, GraphAttentionNetwork
 from hcl_amr_dist.model.pointer_attention import POINTER_HEAD_SIZE
@@ -70,7 +71,7 @@ def load_vocabulary(directory: Path, name: str) -> Vocabulary:
         ).backend_tokenizer
         if not tokenizer.get_vocab().keys() >= {*ByteLevel.alphabet(), "<s>", "</s>"}:
             raise ValueError("it lacks BART's byte-level tokenizer")
-    return Vocabulary(tokenizer.to_str())
+    return PointerVocabulary(tokenizer.to_str())
 
 
 @contextmanager
@@ -137,11 +138,11 @@ def extend_model(
     base_model: ModelArtifact, vocabulary: Vocabulary, config: ModelConfig, seed: int
 ) -> ModelArtifact:
     """Add the tokens and modules that `base_model` lacks, without changing its decoder states."""
-    layout, subword_count = vocabulary.layout, vocabulary.subword_count
+    subword_count = vocabulary.subword_count
     architecture = replace(
         base_model.architecture,
-        text_token_count=layout.text_token_count,
-        structure_token_count=layout.size - layout.text_token_count,
+        text_token_count=vocabulary.text_token_count,
+        structure_token_count=vocabulary.size - vocabulary.text_token_count,
         history=config.history,
         fused_head_count=config.fused_heads,
         gat_head_count=config.gat_heads,

@@ -11,9 +11,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hcl_amr_dist.amr.grammar import TokenIdLayout
 from hcl_amr_dist.model.architecture import Architecture
-from hcl_amr_dist.model.pointer_attention import POINTER_HEAD_SIZE, Prefixes, add_cached_pointer_scores
+from hcl_amr_dist.model.pointer_attention import POINTER_HEAD_SIZE
 
 GAT_LAYER_COUNT = 4
 GAT_HEAD_SIZE = 64
@@ -159,11 +158,7 @@ class GraphAttentionNetwork(nn.Module):
 
 
 class Network(nn.Module):
-    """The parser's parameters. `embedding` is tied across both inputs and the output.
-
-    The output is a two-level softmax. The first level has the structure tokens and one class for all text
-    tokens, and the second has the text tokens, which are about a hundred times as many.
-    """
+    """The parser's parameters. `embedding` is tied across both inputs and `OutputHead`."""
 
     def __init__(self, architecture: Architecture, dropout: float = 0.0) -> None:
         super().__init__()
@@ -246,21 +241,6 @@ class Network(nn.Module):
         logits = functional.linear(states, functional.pad(weight, (0, 0, 0, padding)), padded_bias)
         return logits[:, : len(token_ids)]
 
-    def compute_structure_logits(self, states: Tensor) -> Tensor:
-        """Return [rows, structure tokens]. Column 0 is the class of all text tokens."""
-        columns = torch.arange(self.architecture.structure_token_count, device=states.device)
-        token_ids = columns + self.architecture.text_token_count
-        return self.compute_token_logits(states, token_ids, self.structure_bias)
-
-    def compute_step_logits(
-        self, states: Tensor, caches: Sequence[Tensor], prefixes: Prefixes, layout: TokenIdLayout
-    ) -> Tensor:
-        """Return a decoding step's structure logits. `caches` has the layers of `get_cache_shapes`."""
-        logits = self.compute_structure_logits(states)
-        if self.pointer is None:
-            return logits
-        return add_cached_pointer_scores(logits, self.pointer(states), caches[-1], prefixes, layout)
-
     def build_text_head(self, dtype: torch.dtype) -> Callable[[Tensor], Tensor]:
         """Return the function from states to [rows, text tokens] logits.
 
@@ -278,11 +258,3 @@ class Network(nn.Module):
 def convert_mask_to_float(mask: Tensor) -> Tensor:
     """On a CPU, converting from uint8 is several times as fast as converting from bool."""
     return (mask.view(torch.uint8) if mask.is_cpu else mask).float()
-
-
-def compute_log_probabilities(logits: Tensor, grammar_mask: Tensor) -> Tensor:
-    """Return the float32 log-softmax over the tokens that `grammar_mask` allows."""
-    if not logits.is_cpu:
-        return torch.where(grammar_mask, logits, -torch.inf).log_softmax(dim=-1, dtype=torch.float32)
-    # The penalty is 1 where allowed and infinity elsewhere. On a CPU, `where` is several times slower.
-    return (logits - convert_mask_to_float(grammar_mask).reciprocal_()).log_softmax(dim=-1)

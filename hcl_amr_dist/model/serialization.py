@@ -3,7 +3,6 @@
 import hashlib
 import json
 import warnings
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -14,11 +13,12 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from hcl_amr_dist.data.concept_vocabulary import ConceptVocabulary
-from hcl_amr_dist.data.vocabulary import Vocabulary
 from hcl_amr_dist.errors import InputFileError
+from hcl_amr_dist.linearizations import detect_published_format, find_vocabulary_types
+from hcl_amr_dist.linearizations.base import Vocabulary
 from hcl_amr_dist.model.architecture import Architecture
 from hcl_amr_dist.model.network import Network
+from hcl_amr_dist.storage.hashing import hash_file
 from hcl_amr_dist.storage.records import RecordFormat
 
 SETTINGS_FILENAME, TOKENIZER_FILENAME, WEIGHTS_FILENAME = "parser.json", "tokenizer.json", "model.safetensors"
@@ -67,16 +67,6 @@ _FORMAT = RecordFormat(
         partial(_disable_module, "pointer_attention"),
     )
 )
-_VOCABULARY_TYPES = {"pointers": Vocabulary, "amrlib": ConceptVocabulary}
-_VOCABULARY_KEYS = (
-    "frames",
-    "senses",
-    "roles",
-    "has_quoted_concepts",
-    "splits_wiki_titles",
-    "whole_graph_prompt",
-    "defines_pointers",
-)
 
 
 @dataclass(frozen=True)
@@ -105,8 +95,7 @@ def _build_from_arrays(fields: dict[str, Any]) -> ModelArtifact:
 def hash_model_directory(directory: Path) -> str:
     digest = hashlib.sha256()
     for name in MODEL_FILENAMES:
-        with (directory / name).open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
+        digest.update(bytes.fromhex(hash_file(directory / name)))
     return digest.hexdigest()
 
 
@@ -129,7 +118,7 @@ def save_model(model: ModelArtifact, directory: Path) -> None:
         "coverage_penalty": model.coverage_penalty,
         "branch_order": model.branch_order,
         "provenance": model.provenance,
-        "vocabulary": {key: getattr(vocabulary, key) for key in _VOCABULARY_KEYS},
+        "vocabulary": vocabulary.to_record(),
     }
     directory.mkdir(parents=True, exist_ok=True)
     save_weights(model.weights, directory / WEIGHTS_FILENAME)
@@ -137,23 +126,16 @@ def save_model(model: ModelArtifact, directory: Path) -> None:
     (directory / SETTINGS_FILENAME).write_text(json.dumps(settings, indent=1), encoding="utf-8")
 
 
-def read_amrlib_settings(config_path: Path) -> dict[str, str] | None:
-    """Return the settings in an amrlib parser's `config.json`, or None for any other file."""
-    with suppress(OSError, KeyError, TypeError, ValueError):
-        settings: dict[str, str] = json.loads(config_path.read_bytes())["task_specific_params"]["parse_amr"]
-        if "model_name_or_path" in settings:
-            return settings
-    return None
-
-
 def load_model(directory: Path) -> ModelArtifact:
     """Return the model in `directory`. Raise `InputFileError` unless `validate_model` accepts it."""
     for name in MODEL_FILENAMES:
         if not (directory / name).is_file():
             cause = f"not a model directory: it has no {name}"
-            if read_amrlib_settings(directory / "config.json"):
+            published_format = detect_published_format(directory)
+            if published_format:
                 cause = (
-                    "it is an amrlib model; convert it once with `hcl-amr models import SOURCE -o DIRECTORY`"
+                    f"it is a checkpoint in the {published_format.linearization} format; "
+                    "convert it once with `hcl-amr models import SOURCE -o DIRECTORY`"
                 )
             raise InputFileError(str(directory), None, cause)
     try:
@@ -161,12 +143,9 @@ def load_model(directory: Path) -> ModelArtifact:
             json.loads((directory / SETTINGS_FILENAME).read_bytes()), str(directory)
         )
         fields = {field: settings["architecture"][key] for field, key in _STORED_KEY_BY_FIELD.items()}
-        options: dict[str, Any] = {
-            key: tuple(value) if isinstance(value, list) else value
-            for key, value in settings["vocabulary"].items()
-        }
         tokenizer_json = (directory / TOKENIZER_FILENAME).read_text(encoding="utf-8")
-        vocabulary = _VOCABULARY_TYPES[settings["linearization"]](tokenizer_json, **options)
+        vocabulary_type = find_vocabulary_types()[settings["linearization"]]
+        vocabulary = vocabulary_type.from_record(tokenizer_json, settings["vocabulary"])
         model = ModelArtifact(
             vocabulary,
             Architecture(**fields),
@@ -184,10 +163,12 @@ def load_model(directory: Path) -> ModelArtifact:
 def validate_model(model: ModelArtifact) -> None:
     """Raise `ValueError` unless the weights are finite, and fit the architecture and the vocabulary."""
     architecture = model.architecture
-    layout = model.vocabulary.layout
+    vocabulary = model.vocabulary
     token_count = architecture.text_token_count + architecture.structure_token_count
-    if (layout.text_token_count, layout.size) != (architecture.text_token_count, token_count):
-        raise ValueError(f"its vocabulary has {layout.size:,} tokens, and its architecture {token_count:,}")
+    if (vocabulary.text_token_count, vocabulary.size) != (architecture.text_token_count, token_count):
+        raise ValueError(
+            f"its vocabulary has {vocabulary.size:,} tokens, and its architecture {token_count:,}"
+        )
     with torch.device("meta"):
         expected_shapes = {
             name: list(weight.shape) for name, weight in Network(architecture).state_dict().items()

@@ -3,8 +3,10 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+
+from tabulate import tabulate
 
 from hcl_amr_dist.storage.outputs import open_text_output
 
@@ -18,8 +20,17 @@ def escape_markdown(text: object) -> str:
 
 
 def format_markdown_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    lines = [header, ["---"] * len(header), *rows]
-    return "".join(f"| {' | '.join(map(escape_markdown, line))} |\n" for line in lines)
+    return _format_table(header, rows, escape_markdown, "github")
+
+
+def _format_table(
+    header: Sequence[str],
+    rows: Iterable[Sequence[object]],
+    escape: Callable[[object], str],
+    table_format: str,
+) -> str:
+    cells = [list(map(escape, row)) for row in rows]
+    return tabulate(cells, list(map(escape, header)), table_format, disable_numparse=True) + "\n"
 
 
 def format_csv_table(header: Sequence[str], rows: Iterable[Sequence[object]], delimiter: str = ",") -> str:
@@ -46,14 +57,12 @@ _LATEX_ESCAPES = str.maketrans(
 
 
 def format_latex_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    """Return a `tabular` environment that needs no package."""
-    first, *others = (
-        " & ".join(" ".join(str(cell).split()).translate(_LATEX_ESCAPES) for cell in row) + r" \\"
-        for row in (header, *rows)
-    )
-    rule = r"\hline"
-    return "\n".join(
-        [rf"\begin{{tabular}}{{{'l' * len(header)}}}", rule, first, rule, *others, rule, "\\end{tabular}\n"]
+    """Return a `tabular` environment that needs no package.
+
+    tabulate's own escaping omits `|`, `[` and `±`.
+    """
+    return _format_table(
+        header, rows, lambda cell: " ".join(str(cell).split()).translate(_LATEX_ESCAPES), "latex_raw"
     )
 
 

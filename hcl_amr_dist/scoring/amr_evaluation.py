@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
-from hcl_amr_dist.amr.graph import Graph
+from hcl_amr_dist.amr.graph import INSTANCE_ROLE, TOP_ROLE, Graph
 from hcl_amr_dist.scoring.counts import MatchCounts
 from hcl_amr_dist.scoring.matching import Match, find_best_matches
-from hcl_amr_dist.scoring.triples import INSTANCE_ROLE, TOP_ROLE, Edge, Label, Triples
+from hcl_amr_dist.scoring.triples import Edge, Label, Triples
 
 type _Branch = tuple[str, str, str]  # source, role without its colon, target
 type _BranchKind = Literal["attribute", "edge", "forward edge"]

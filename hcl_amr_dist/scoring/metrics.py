@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 
-from hcl_amr_dist.amr.graph import Graph
+from hcl_amr_dist.amr.graph import INSTANCE_ROLE, TOP_ROLE, Graph
 from hcl_amr_dist.scoring.counts import MatchCounts
 from hcl_amr_dist.scoring.matching import Match, find_best_matches
-from hcl_amr_dist.scoring.triples import INSTANCE_ROLE, TOP_ROLE, Edge, Triples, extract_triples
+from hcl_amr_dist.scoring.triples import Edge, Triples, extract_triples
 
 # The keys are those of the JSON output, in output order.
 METRIC_TITLES = {

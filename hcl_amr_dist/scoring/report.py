@@ -8,7 +8,7 @@ from itertools import cycle
 import matplotlib
 from matplotlib.figure import Figure
 
-from hcl_amr_dist.amr.graph import Graph
+from hcl_amr_dist.amr.graph import Graph, GraphElement
 from hcl_amr_dist.choices import Convention
 from hcl_amr_dist.scoring import amr_evaluation
 from hcl_amr_dist.scoring.results import BREAKDOWN_DIMENSIONS, Comparison, ScoredPair, Scores
@@ -23,11 +23,7 @@ from hcl_amr_dist.scoring.triples import (
     locate_triples,
 )
 from hcl_amr_dist.storage.outputs import open_text_output
-from hcl_amr_dist.visualization.rendering import (
-    GraphElement,
-    describe_size_limit,
-    draw_graph,
-)
+from hcl_amr_dist.visualization.rendering import describe_size_limit, draw_graph
 from hcl_amr_dist.visualization.templating import render_template
 
 _WORST_PAIR_COUNT = 20

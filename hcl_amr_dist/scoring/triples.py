@@ -2,16 +2,12 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from hcl_amr_dist.amr.graph import Graph, deinvert_edge
+from hcl_amr_dist.amr.graph import INSTANCE_ROLE, TOP_ROLE, Graph, GraphElement, deinvert_edge
 
 type Label = tuple[int, str, str]
 type Edge = tuple[int, str, int]
-
-# Roles in a graph start with a colon, so they cannot collide with these two.
-INSTANCE_ROLE = "instance"
-TOP_ROLE = "top"
 
 
 class Triples(NamedTuple):
@@ -48,33 +44,25 @@ def extract_triples(graph: Graph | None) -> Triples:
     """
     if graph is None:
         return Triples(0, [], [])
-    indices = {variable: index for index, variable in enumerate(graph.nodes)}
-    nodes = graph.nodes.values()
-    labels = [(index, INSTANCE_ROLE, _normalize_atom(node.concept)) for index, node in enumerate(nodes)]
-    labels.append((indices[graph.top], TOP_ROLE, ""))
-    edges = []
-    for source, node in enumerate(nodes):
-        for role, target in node.branches:
-            if target in indices:
-                edges.append(normalize_edge(source, role, indices[target]))
-            else:
-                labels.append(normalize_attribute(source, role, target))
-    return Triples(len(indices), list(dict.fromkeys(labels)), list(dict.fromkeys(edges)))
+    triples: dict[Any, None] = dict.fromkeys(locate_triples(graph).values())
+    labels = [triple for triple in triples if isinstance(triple[2], str)]
+    return Triples(len(graph.nodes), labels, [triple for triple in triples if isinstance(triple[2], int)])
 
 
-def locate_triples(graph: Graph) -> dict[tuple[str, str, str], Label | Edge]:
-    """Return the triple of each branch as it is written, of `(variable, "instance", "")` and of the top."""
+def locate_triples(graph: Graph) -> dict[GraphElement, Label | Edge]:
+    """Return the triple of each node, of the top and of each branch, in that order."""
     indices = {variable: index for index, variable in enumerate(graph.nodes)}
-    located: dict[tuple[str, str, str], Label | Edge] = {
-        (graph.top, TOP_ROLE, ""): (indices[graph.top], TOP_ROLE, "")
+    located: dict[GraphElement, Label | Edge] = {
+        (variable, INSTANCE_ROLE, ""): (indices[variable], INSTANCE_ROLE, _normalize_atom(node.concept))
+        for variable, node in graph.nodes.items()
     }
+    located[graph.top, TOP_ROLE, ""] = (indices[graph.top], TOP_ROLE, "")
     for source, (variable, node) in enumerate(graph.nodes.items()):
-        located[variable, INSTANCE_ROLE, ""] = (source, INSTANCE_ROLE, _normalize_atom(node.concept))
         for role, target in node.branches:
             located[variable, role, target] = (
                 normalize_edge(source, role, indices[target])
                 if target in indices
-                else normalize_attribute(source, role, target)
+                else (source, role.lower(), _normalize_atom(target))
             )
     return located
 
@@ -82,10 +70,6 @@ def locate_triples(graph: Graph) -> dict[tuple[str, str, str], Label | Edge]:
 def normalize_edge(source: int, role: str, target: int) -> Edge:
     role, is_inverted = _normalize_role(role)
     return (target, role, source) if is_inverted else (source, role, target)
-
-
-def normalize_attribute(variable: int, role: str, constant: str) -> Label:
-    return variable, role.lower(), _normalize_atom(constant)
 
 
 def _normalize_atom(atom: str) -> str:

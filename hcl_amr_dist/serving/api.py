@@ -16,6 +16,7 @@ from pydantic import BaseModel, ValidationError
 from starlette.requests import ClientDisconnect
 
 from hcl_amr_dist.amr.alignment import Alignment, align_graph
+from hcl_amr_dist.amr.graph import INSTANCE_ROLE, GraphElement
 from hcl_amr_dist.amr.notation import parse_graphs
 from hcl_amr_dist.amr.sentence_splitting import split_sentences
 from hcl_amr_dist.errors import UserError
@@ -23,13 +24,7 @@ from hcl_amr_dist.serving import protocol
 from hcl_amr_dist.serving.metrics import ServerMetrics
 from hcl_amr_dist.serving.protocol import DrawRequest, ParserBackend, ParseReply, ParseRequest, ParseTask
 from hcl_amr_dist.storage.paths import is_loopback_host
-from hcl_amr_dist.visualization.rendering import (
-    CONCEPT_ELEMENT,
-    GraphElement,
-    assign_node_ids,
-    describe_size_limit,
-    draw_graph,
-)
+from hcl_amr_dist.visualization.rendering import assign_node_ids, describe_size_limit, draw_graph
 
 _PAGE_FILES = {"/": "text/html", "/playground.css": "text/css", "/playground.js": "text/javascript"}
 _PAGE_HEADERS = {
@@ -77,9 +72,7 @@ class ParserApi:
                 with self._reserve_capacity(
                     0, len(sentences) if len(sentences) > protocol.SMALL_REQUEST_SENTENCES else 0
                 ):
-                    reply = await self._run_task(
-                        ParseTask(sentences, spans, body.beam, body.n_best, body.align, body.triples)
-                    )
+                    reply = await self._run_task(ParseTask(sentences, spans, body.options))
             self._metrics.count_results(reply)
             return Response(json.dumps(reply), media_type="application/json")
 
@@ -206,7 +199,7 @@ def _draw_and_align(body: DrawRequest) -> dict[str, Any]:
 
 def _get_aligned_element(alignment: Alignment) -> GraphElement:
     if alignment.role is None:
-        return alignment.variable, CONCEPT_ELEMENT, ""
+        return alignment.variable, INSTANCE_ROLE, ""
     return alignment.variable, alignment.role, alignment.label
 
 

@@ -1,12 +1,12 @@
 """The server's requests, replies and limits."""
 
 import os
-from typing import Annotated, Any, NamedTuple, Protocol, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 from pydantic import BaseModel, ConfigDict, Field, SkipValidation, model_validator
 
-from hcl_amr_dist.config.schema import MAX_BEAM
 from hcl_amr_dist.errors import UserError
+from hcl_amr_dist.parse_options import ParseOptions
 
 TOKEN_VARIABLE = "HCL_AMR_TOKEN"
 MAX_BODY_BYTES = 1 << 20
@@ -15,8 +15,6 @@ MAX_SENTENCES_PER_REQUEST = 1000
 MAX_PENDING_REQUESTS, MAX_PENDING_SENTENCES = 128, 2000
 SMALL_REQUEST_SENTENCES = 4
 TIMEOUT_SECONDS = 900
-
-_BeamSize = Annotated[int, Field(ge=1, le=MAX_BEAM)]
 
 
 def read_token(is_required: bool) -> str | None:
@@ -27,17 +25,17 @@ def read_token(is_required: bool) -> str | None:
     return token
 
 
-class ParseRequest(BaseModel):
+class ParseRequest(BaseModel, ParseOptions, frozen=True):
     """Give either `sentences`, or a `text` to split. An item that is no string is `malformed`."""
 
     model_config = ConfigDict(extra="forbid", strict=True)
 
     sentences: list[SkipValidation[str]] | None = None
     text: SkipValidation[str | None] = None
-    beam: _BeamSize = 5
-    n_best: _BeamSize = 1
-    align: bool = False
-    triples: bool = False
+
+    @property
+    def options(self) -> ParseOptions:
+        return ParseOptions(**self.model_dump(exclude={"sentences", "text"}))
 
     @model_validator(mode="after")
     def _validate_input(self) -> Self:
@@ -67,10 +65,7 @@ class ParseTask(NamedTuple):
 
     sentences: list[Any]
     spans: list[tuple[int, int]] | None
-    beam: int
-    n_best: int
-    align: bool
-    triples: bool
+    options: ParseOptions
 
 
 class ParserBackend(Protocol):

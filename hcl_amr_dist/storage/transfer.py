@@ -17,15 +17,11 @@ from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait
 
 from hcl_amr_dist.errors import InputFileError, UserError
 from hcl_amr_dist.progress import StatusLine
+from hcl_amr_dist.storage.hashing import hash_file, validate_hash
 
 _MAX_EXTRACTED_BYTES = 20 << 30
 _TIMEOUT_SECONDS = 60
 _TRANSIENT_ERRORS = (requests.ConnectionError, requests.Timeout, requests.exceptions.ChunkedEncodingError)
-
-
-def hash_file(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def remove_query(url: str) -> str:
@@ -56,10 +52,8 @@ def download_file(url: str, expected_sha256: str | None = None) -> Iterator[Path
             ) from None
         etag_path.unlink()  # Without it, no later attempt appends to the complete file.
         try:
-            if expected_sha256 and (sha256 := hash_file(path)) != expected_sha256.lower():
-                raise UserError(
-                    f"{remove_query(url)} has the SHA-256 {sha256}, but {expected_sha256} is expected"
-                )
+            if expected_sha256:
+                validate_hash(hash_file(path), expected_sha256, remove_query(url))
             yield path
         finally:
             path.unlink()

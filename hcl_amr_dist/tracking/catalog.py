@@ -16,6 +16,7 @@ from hcl_amr_dist.config.schema import INPUT_KEYS, PLACEMENT_KEYS
 from hcl_amr_dist.errors import UserError
 from hcl_amr_dist.reporting.scores import format_smatch
 from hcl_amr_dist.reporting.table_formats import escape_markdown
+from hcl_amr_dist.storage.model_names import is_registry_uri
 from hcl_amr_dist.tracking.registry import (
     CHAMPION_ALIAS,
     describe_registry,
@@ -62,7 +63,7 @@ class RegisteredVersion:
     def format_setting(self, key: str) -> str:
         """Return the value of `key`, with any input path truncated to its last two components."""
         value = re.sub(r"\?store=[^']*", "", self.settings.get(key, ""))
-        if value.startswith("models:/"):
+        if is_registry_uri(value):
             return value
         return _PATH_PREFIX_PATTERN.sub("", value) if key.startswith(INPUT_KEYS) else value
 
@@ -102,7 +103,7 @@ def list_versions(name: str | None = None) -> list[RegisteredVersion]:
 
 def find_version(model: str) -> RegisteredVersion:
     """Look up `NAME/VERSION` or `NAME@ALIAS`, with or without `models:/`. `NAME` means `NAME@champion`."""
-    uri = model if model.startswith("models:") else f"models:/{model}"
+    uri = model if is_registry_uri(model) else f"models:/{model}"
     if re.fullmatch("models:/[^/@]+", uri):
         uri = f"{uri}@{CHAMPION_ALIAS}"
     store = TrackingStore.from_model_uri(uri)

@@ -10,10 +10,13 @@ import mlflow
 from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 
+from hcl_amr_dist.parse_options import ParseOptions
+
 MODEL_SUBDIRECTORY = "artifacts/model"
 """The location of the model directory inside a pyfunc model."""
 
 INFERENCE_REQUIREMENTS = (
+    "annotated-types",
     "numpy",
     "pandas",
     "penman",
@@ -32,7 +35,11 @@ _SIGNATURE = ModelSignature(
     None,  # With an input schema, MLflow would keep only a table's first column.
     Schema([ColSpec("string", "status"), ColSpec("string", "penman", required=False)]),
     ParamSchema(
-        [ParamSpec("beam", "long", 5), ParamSpec("n_best", "long", 1), ParamSpec("column", "string", "")]
+        [
+            ParamSpec("beam", "long", ParseOptions.beam),
+            ParamSpec("n_best", "long", 1),
+            ParamSpec("column", "string", ""),
+        ]
     ),
 )
 

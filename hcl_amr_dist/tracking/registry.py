@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import re
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -17,6 +16,7 @@ from platformdirs import user_cache_path
 
 from hcl_amr_dist.errors import UserError
 from hcl_amr_dist.storage.atomic import write_atomically
+from hcl_amr_dist.storage.model_names import RegistryUri
 from hcl_amr_dist.storage.paths import StoragePath
 from hcl_amr_dist.tracking.pyfunc_export import MODEL_SUBDIRECTORY, save_pyfunc_model
 from hcl_amr_dist.tracking.store import TrackingStore
@@ -25,9 +25,6 @@ logger = logging.getLogger(__name__)
 
 CHAMPION_ALIAS = "champion"
 
-_MODEL_URI_PATTERN = re.compile(
-    r"models:/(?P<name>[^/@]+)(?:@(?P<alias>[\w-]+)|/(?P<version>\d+))/?(\?store=.+)?"
-)
 _ARTIFACT_PATH = "parser"
 
 
@@ -72,15 +69,14 @@ def find_database_paths(uri: str) -> list[str]:
 
 
 def qualify_training_input(uri: str, output_directory: StoragePath) -> str:
-    """If there is no default store, as in a submitted job, look `uri` up in the run's own."""
+    """Return `uri`. If there is no default store, as in a submitted job, it names the run's own."""
+    parts = RegistryUri.parse(uri)
+    if parts.store:
+        return uri
     try:
-        TrackingStore.from_model_uri(uri)
+        TrackingStore.from_environment()
     except UserError:
-        return (
-            uri
-            if "?" in uri
-            else TrackingStore.from_output_directory(output_directory).qualify_model_uri(uri)
-        )
+        return TrackingStore.from_output_directory(output_directory).qualify_model_uri(parts)
     return uri
 
 
@@ -103,14 +99,12 @@ def fetch_model_directory(uri: str, store: TrackingStore | None = None) -> Path:
 
 
 def get_model_version(store: TrackingStore, uri: str) -> ModelVersion:
-    uri_parts = _MODEL_URI_PATTERN.fullmatch(uri)
-    if not uri_parts:
-        raise UserError(f"`{uri}` is not of the form models:/NAME@ALIAS or models:/NAME/VERSION")
+    parts = RegistryUri.parse(uri)
     with store.open_client() as client:
         try:
-            if uri_parts["alias"]:
-                return client.get_model_version_by_alias(uri_parts["name"], uri_parts["alias"])
-            return client.get_model_version(uri_parts["name"], uri_parts["version"])
+            if parts.alias:
+                return client.get_model_version_by_alias(parts.name, parts.alias)
+            return client.get_model_version(parts.name, str(parts.version))
         except MlflowException as error:
             if error.error_code not in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
                 raise

@@ -4,16 +4,16 @@ import logging
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
-from urllib.parse import quote, unquote
 
 from mlflow import MlflowClient
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_delay, wait_fixed
 
 from hcl_amr_dist.errors import UserError
 from hcl_amr_dist.redaction import redact_credentials
+from hcl_amr_dist.storage.model_names import RegistryUri
 from hcl_amr_dist.storage.paths import StoragePath
 from hcl_amr_dist.tracking.relocation import ARTIFACT_DIRECTORY_NAME, relocate_artifacts
 
@@ -22,7 +22,7 @@ logger = logging.getLogger(__name__)
 DEFAULT_OUTPUT_DIRECTORY, DATABASE_FILENAME = "runs", "mlflow.db"
 RETRY_TIMEOUT_SECONDS = 300
 RETRY_INTERVAL_SECONDS = 10
-_SQLITE_PREFIX, _STORE_QUERY = "sqlite:///", "?store="
+_SQLITE_PREFIX = "sqlite:///"
 _MAX_ERROR_LENGTH = 400
 
 
@@ -77,7 +77,7 @@ class TrackingStore:
 
     @classmethod
     def from_model_uri(cls, uri: str) -> Self:
-        return cls.from_environment(unquote(uri.partition(_STORE_QUERY)[2]))
+        return cls.from_environment(RegistryUri.parse(uri).store)
 
     @property
     def database_path(self) -> Path | None:
@@ -86,11 +86,11 @@ class TrackingStore:
 
     def format_model_uri(self, name: str, version_number: object) -> str:
         """Return a version's URI, which names this store unless lookups use it by default."""
-        return self.qualify_model_uri(f"models:/{name}/{version_number}")
+        return self.qualify_model_uri(RegistryUri(name, version=str(version_number)))
 
-    def qualify_model_uri(self, uri: str) -> str:
+    def qualify_model_uri(self, uri: RegistryUri) -> str:
         is_default = self.uri == _get_default_uri() or not self.database_path
-        return uri if is_default else f"{uri}{_STORE_QUERY}{quote(str(self.database_path))}"
+        return str(uri if is_default else replace(uri, store=str(self.database_path)))
 
     def __str__(self) -> str:
         return redact_credentials(self.uri)

@@ -44,7 +44,6 @@ class TextTargets(NamedTuple):
     """One row for each text token of the targets. Padding rows have weight 0."""
 
     rows: ArrayOrTensor
-    grammar_states: ArrayOrTensor
     columns: ArrayOrTensor
     weights: ArrayOrTensor
 
@@ -86,10 +85,10 @@ class Collator:
         is_token = np.arange(states.shape[1]) < lengths[:, None]
         states, pointer_counts, tokens = states[is_token], pointer_counts[is_token], np.concatenate(targets)
 
-        text_token_count = self.grammar.layout.text_token_count
+        text_token_count = self.grammar.text_token_count
         structure = self._pad_targets(states, pointer_counts, np.maximum(tokens - text_token_count, 0))
         text_rows = np.flatnonzero(tokens < text_token_count)
-        text = self._pad_targets(text_rows, states[text_rows], tokens[text_rows])
+        text = self._pad_targets(text_rows, tokens[text_rows])
         sequences = [np.insert(target, 0, start_token_id) for _, start_token_id, target in examples]
         return Batch(
             self._collate_inputs(examples, sequences, annotations),
@@ -104,11 +103,11 @@ class Collator:
     ) -> NetworkInputs:
         source_lengths = np.array([len(example.source) for example in examples])
         target_lengths = np.array([len(example.target) for example in examples])
-        decoder_tokens, history_masks, concept_offset = [], [], self.grammar.layout.concept_offset
+        decoder_tokens, history_masks = [], []
         for (source, _, target), tokens, annotation in zip(examples, sequences, annotations, strict=True):
             positions = np.arange(len(target))
             decoder_tokens.append(
-                gather_decoder_inputs(tokens[None], annotation[None], positions, concept_offset)[0]
+                gather_decoder_inputs(tokens[None], annotation[None], positions, self.grammar.layout)[0]
             )
             if self.history:
                 seeds = np.array([compute_example_seed(source)])
@@ -147,6 +146,7 @@ class Collator:
 
     def _collate_pointer_pairs(self, sequences: list[Array], annotations: list[Array]) -> PointerPairs:
         """Padding, of which there is always some, adds to the first logit, which the grammar masks."""
+        assert self.grammar.layout
         parts, first_row = [np.zeros((1, 3), np.int64)], 0
         for tokens, annotation in zip(sequences, annotations, strict=True):
             parts.append(find_pointer_pairs(tokens[:-1], annotation[:-1, 2], first_row, self.grammar.layout))

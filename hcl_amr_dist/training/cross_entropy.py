@@ -5,7 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from hcl_amr_dist.model.network import compute_log_probabilities, convert_mask_to_float
+from hcl_amr_dist.model.network import convert_mask_to_float
+from hcl_amr_dist.model.output_head import compute_log_probabilities
 
 
 def compute_cross_entropy(logits: Tensor, grammar_mask: Tensor, columns: Tensor, smoothing: float) -> Tensor:

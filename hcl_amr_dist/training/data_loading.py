@@ -11,7 +11,7 @@ from torch.utils.data import DataLoader, Dataset
 
 from hcl_amr_dist.data.curriculum import CurriculumSchedule, RankBatch, Update
 from hcl_amr_dist.data.examples import TokenizedCorpus
-from hcl_amr_dist.data.vocabulary import Vocabulary
+from hcl_amr_dist.linearizations.base import Vocabulary
 from hcl_amr_dist.model.architecture import Architecture
 from hcl_amr_dist.model.hardware import move_to_device
 from hcl_amr_dist.training.collation import Batch, Collator

@@ -3,11 +3,11 @@
 from typing import Any
 
 from hcl_amr_dist.config.schema import Config
-from hcl_amr_dist.data.vocabulary import Vocabulary
 from hcl_amr_dist.errors import UserError
 from hcl_amr_dist.model.serialization import ModelArtifact
+from hcl_amr_dist.storage.model_names import is_registry_uri
 
-# These parts need the token graph, which only the pointer linearization has.
+# The settings that disable every part that needs a token graph.
 _TEXT_MODEL_SETTINGS = {
     "model.fused_heads": 0,
     "model.attachment": False,
@@ -27,12 +27,11 @@ def find_inherited_settings(config: Config, base_model: ModelArtifact, pretraine
         "model.history": architecture.history,
         "model.attachment": architecture.attachment,
         "model.pointer_attention": architecture.pointer_attention,
-        "model.define_pointers": vocabulary.defines_pointers,
-        "model.wiki_titles": "words" if vocabulary.splits_wiki_titles else "written",
+        **vocabulary.get_config_settings(),
         "data.branch_order": base_model.branch_order or _find_branch_order(base_model, pretrained),
         "evaluation.coverage_penalty": base_model.coverage_penalty,
     }
-    if vocabulary.linearization != Vocabulary.linearization:
+    if not vocabulary.has_token_graph:
         settings |= _TEXT_MODEL_SETTINGS | {"curriculum.structure_steps": 0, "curriculum.instance_steps": 0}
     return {key: value for key, value in settings.items() if not config.is_set(key)} | {
         "model.pretrained": pretrained
@@ -42,7 +41,7 @@ def find_inherited_settings(config: Config, base_model: ModelArtifact, pretraine
 def _find_branch_order(base_model: ModelArtifact, pretrained: str) -> str:
     """Model formats 1 and 2 do not store it. Sentence order and attachment became defaults together."""
     default = "sentence" if base_model.architecture.attachment else "written"
-    if not pretrained.startswith("models:"):
+    if not is_registry_uri(pretrained):
         return default
     from hcl_amr_dist.tracking.catalog import find_version  # Workers import this module without MLflow.
 
@@ -61,7 +60,7 @@ def validate_model_config(base_model: ModelArtifact, config: Config) -> None:
             f"`{model.pretrained}` has a trained GAT, so it needs "
             f"model.fused_heads={head_counts[0]} and model.gat_heads={head_counts[1]}"
         )
-    if base_model.vocabulary.linearization != Vocabulary.linearization:
+    if not base_model.vocabulary.has_token_graph:
         settings = config.to_dotted_dict()
         if conflicts := [
             f"{key}={str(value).lower()}"

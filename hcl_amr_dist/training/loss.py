@@ -1,6 +1,5 @@
 """The joint loss: token cross-entropy within the grammar, and the likelihood of each token's future set."""
 
-from collections.abc import Callable
 from functools import partial
 
 import torch
@@ -17,7 +16,7 @@ from hcl_amr_dist.model.network import (
     DecoderAttention,
     Network,
 )
-from hcl_amr_dist.model.pointer_attention import PointerPairs, add_pointer_scores
+from hcl_amr_dist.model.output_head import MaskedLogits, OutputHead, OutputRows
 from hcl_amr_dist.training.collation import (
     Batch,
     Collator,
@@ -56,37 +55,30 @@ class JointLoss(nn.Module):
         """Return the token loss and the future loss, each summed over the batch: [2]."""
         device = self.target_ids.device
         with torch.autocast(device.type, self.dtype, enabled=self.dtype != torch.float32):
-            text_head = self.network.build_text_head(self.dtype)
+            head = OutputHead(self.network, move_grammar(self.grammar, device), self.dtype)
             states = compute_decoder_states(self.network, batch.inputs)
-            grammar = move_grammar(self.grammar, device)
             return self.compute_losses(
-                states, text_head, grammar, batch.structure, batch.text, batch.future, batch.pointer_pairs
+                head, build_output_rows(states, batch), batch.structure, batch.text, batch.future
             )
 
     def compute_losses(
         self,
-        states: Tensor,
-        text_head: Callable[[Tensor], Tensor],
-        grammar: Grammar,
+        head: OutputHead,
+        rows: OutputRows,
         structure: StructureTargets,
         text: TextTargets,
         future: FutureTargets | None,
-        pointer_pairs: PointerPairs | None,
     ) -> Tensor:
-        mask = grammar.compute_structure_mask(structure.grammar_states, structure.pointer_counts)
-        logits = compute_structure_logits(self.network, states, pointer_pairs)
-        token_loss = self._compute_cross_entropy(logits, mask, structure)
-        mask = grammar.compute_text_mask(text.grammar_states)
-        token_loss += self._compute_cross_entropy(text_head(states.index_select(0, text.rows)), mask, text)
+        """Return the result of `forward` from the decoder's states. It is one region of `torch.compile`."""
+        token_loss = self._compute_cross_entropy(head.compute_structure_logits(rows), structure)
+        token_loss += self._compute_cross_entropy(head.compute_text_logits(rows, text.rows), text)
         future_loss = (
-            torch.zeros_like(token_loss) if future is None else self._compute_future_loss(states, future)
+            torch.zeros_like(token_loss) if future is None else self._compute_future_loss(rows.states, future)
         )
         return torch.stack([token_loss, future_loss])
 
-    def _compute_cross_entropy(
-        self, logits: Tensor, grammar_mask: Tensor, targets: StructureTargets | TextTargets
-    ) -> Tensor:
-        losses = compute_cross_entropy(logits, grammar_mask, targets.columns, self.config.label_smoothing)
+    def _compute_cross_entropy(self, logits: MaskedLogits, targets: StructureTargets | TextTargets) -> Tensor:
+        losses = compute_cross_entropy(*logits, targets.columns, self.config.label_smoothing)
         loss: Tensor = (losses * targets.weights).sum()
         return loss
 
@@ -110,9 +102,7 @@ def compute_decoder_states(network: Network, inputs: NetworkInputs) -> Tensor:
     return network.decode(inputs.decoder_tokens, inputs.decoder_positions, attention)
 
 
-def compute_structure_logits(network: Network, states: Tensor, pointer_pairs: PointerPairs | None) -> Tensor:
-    """Return the teacher-forced [rows, structure tokens] logits, pointer attention included."""
-    logits = network.compute_structure_logits(states)
-    if network.pointer is None or pointer_pairs is None:
-        return logits
-    return add_pointer_scores(logits, network.pointer(states), pointer_pairs)
+def build_output_rows(states: Tensor, batch: Batch) -> OutputRows:
+    return OutputRows(
+        states, batch.structure.grammar_states, batch.structure.pointer_counts, None, batch.pointer_pairs
+    )

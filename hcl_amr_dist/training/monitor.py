@@ -1,10 +1,8 @@
 """Displaying a run's events in the terminal, and forwarding its metrics to MLflow."""
 
 import logging
-import time
 from collections import deque
 from collections.abc import Callable
-from datetime import timedelta
 
 from hcl_amr_dist.data.curriculum import STAGES
 from hcl_amr_dist.progress import StatusLine
@@ -39,7 +37,6 @@ class TrainingMonitor:
         self._status = status
         self._prefix = prefix
         self._recent_metrics: deque[dict[str, float]] = deque(maxlen=_SMOOTHING_WINDOW)
-        self._update_times: deque[float] = deque(maxlen=25 * _SMOOTHING_WINDOW)
         self._total_updates = 0
 
     def handle_event(self, event: Event) -> None:
@@ -50,7 +47,6 @@ class TrainingMonitor:
                 self._log_message(text)
             case TrainingStarted(update, total_updates):
                 self._total_updates = total_updates
-                self._update_times.clear()
                 self._log_message(
                     f"Resuming from update {update} of {total_updates}"
                     if update
@@ -73,17 +69,14 @@ class TrainingMonitor:
             self._log_message(f"{self._format_progress(step)}, dev Smatch {smatch}")
         else:
             self._recent_metrics.append(metrics)
-            self._update_times.append(time.monotonic())
-            self._status.show(self._prefix + self._format_progress(step))
+            self._status.show(self._prefix + self._format_progress(step), step, self._total_updates)
 
     def _format_progress(self, step: int) -> str:
-        recent, times = self._recent_metrics, self._update_times
+        recent = self._recent_metrics
         stage = STAGES[int(recent[-1]["stage"])]
         loss = sum(metrics["loss"] for metrics in recent) / len(recent)
         throughput = len(recent) / sum(1 / metrics["sentences_per_second"] for metrics in recent)
-        remaining_seconds = (self._total_updates - step) * (times[-1] - times[0]) / max(1, len(times) - 1)
         return (
             f"{stage} {'epoch' if stage in ('silver', 'final') else 'episode'} {recent[-1]['episode']}, "
             f"update {step}/{self._total_updates}, loss {loss:.3f}, {throughput:.0f} sentences/s"
-            + (f", {timedelta(seconds=round(remaining_seconds))} left" if len(times) > 1 else "")
         )

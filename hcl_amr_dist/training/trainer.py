@@ -200,7 +200,7 @@ class Trainer:
         loss = token_loss + self._config.loss.future_weight * future_loss
         if not math.isfinite(loss):
             raise build_divergence_error(f"the loss is {loss}", update.number)
-        vocabulary_size = self._inputs.vocabulary.layout.size
+        vocabulary_size = self._inputs.vocabulary.size
         track_loss(self._state, update, token_loss, vocabulary_size, self._config.training.max_loss_increase)
         end_time = time.perf_counter()
         seconds, self._step_start_time = end_time - self._step_start_time, end_time

@@ -7,14 +7,7 @@ from collections.abc import Collection
 
 import pygraphviz
 
-from hcl_amr_dist.amr.graph import Graph
-
-# A branch as written, `(variable, role, target)`; a node, `(variable, CONCEPT_ELEMENT, "")`; or the
-# arrow to the root, `(variable, TOP_ELEMENT, "")`. Roles start with a colon, so the forms cannot collide.
-type GraphElement = tuple[str, str, str]
-
-CONCEPT_ELEMENT = "instance"
-TOP_ELEMENT = "top"
+from hcl_amr_dist.amr.graph import INSTANCE_ROLE, TOP_ROLE, Graph, GraphElement
 
 _MAX_FULL_LAYOUT_COST = 3000  # re-entrancies times variables; above it, the layout is approximate
 _FONT_ATTRIBUTES = {"fontname": "Helvetica", "fontsize": 11}
@@ -41,7 +34,7 @@ def assign_node_ids(graph: Graph) -> dict[GraphElement, str]:
     """Return the SVG class of each concept, `v<index>`, and of each constant, `v<index>c<branch index>`."""
     node_ids = {}
     for index, (variable, node) in enumerate(graph.nodes.items()):
-        node_ids[variable, CONCEPT_ELEMENT, ""] = f"v{index}"
+        node_ids[variable, INSTANCE_ROLE, ""] = f"v{index}"
         for branch_index, (role, target) in enumerate(node.branches):
             if target not in graph.nodes:
                 node_ids[variable, role, target] = f"v{index}c{branch_index}"
@@ -73,11 +66,11 @@ def draw_graph(
         diagram.add_edge(source_id, target_id, label=f" {_format_label(text)} ", **attributes)
 
     node_ids = assign_node_ids(graph)
-    concept_ids = {variable: node_ids[variable, CONCEPT_ELEMENT, ""] for variable in graph.nodes}
+    concept_ids = {variable: node_ids[variable, INSTANCE_ROLE, ""] for variable in graph.nodes}
     diagram.add_node("start", shape="point", style="invis", width=0, height=0)
     for variable, node in graph.nodes.items():
-        add_node(concept_ids[variable], node.concept, (variable, CONCEPT_ELEMENT, ""), "rounded,filled")
-    add_edge("start", concept_ids[graph.top], "top", (graph.top, TOP_ELEMENT, ""))
+        add_node(concept_ids[variable], node.concept, (variable, INSTANCE_ROLE, ""), "rounded,filled")
+    add_edge("start", concept_ids[graph.top], "top", (graph.top, TOP_ROLE, ""))
     for variable, node in graph.nodes.items():
         for role, target in node.branches:
             element = (variable, role, target)

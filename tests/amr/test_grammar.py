@@ -12,8 +12,8 @@ from hcl_amr_dist.amr.linearization import delinearize, linearize
 from hcl_amr_dist.amr.reader import read_corpus
 from hcl_amr_dist.amr.token_graph import compute_future_sets, compute_history_mask, gather_decoder_inputs
 from hcl_amr_dist.config.schema import HistoryVariant
-from hcl_amr_dist.data.vocabulary import Vocabulary
 from hcl_amr_dist.inference.model_resolver import resolve_model_directory
+from hcl_amr_dist.linearizations.pointers import PointerVocabulary
 from hcl_amr_dist.model.importers import load_vocabulary
 from hcl_amr_dist.model.pointer_attention import find_pointer_pairs
 from tests.amr.test_linearization import OPEN
@@ -29,7 +29,7 @@ SEED = np.array([7])
 def vocabulary(request):
     name, defines_pointers = request.param
     base = (
-        Vocabulary.build_byte_level()
+        PointerVocabulary.build_byte_level()
         if name == "bytes"
         else load_vocabulary(resolve_model_directory(name, include_weights=False), name)
     )
@@ -137,7 +137,7 @@ def test_any_path_through_the_grammar_is_a_valid_graph(vocabulary, seed, limit, 
 def annotate_graph(amr):
     """Return a graph's ids, annotations and labels, in a vocabulary with one token per concept."""
     tokens = linearize(amr)
-    vocabulary = Vocabulary.build_byte_level().extend_with_corpus(Counter(tokens), 1)
+    vocabulary = PointerVocabulary.build_byte_level().extend_with_corpus(Counter(tokens), 1)
     ids = np.array(vocabulary.encode(tokens))
     labels = [text for token in tokens for text in [token[1], *[""] * (len(vocabulary.encode([token])) - 1)]]
     return ids, vocabulary.grammar.annotate_sequences([ids])[2], np.array(["<start>", *labels])
@@ -145,7 +145,9 @@ def annotate_graph(amr):
 
 def test_each_token_is_attached_by_its_role_to_its_parent():
     _, annotations, labels = annotate_graph(parse_graph("(a / and :op1 (b / boy :quant 2) :op2 b)"))
-    results = gather_decoder_inputs(labels[None], annotations, np.arange(len(labels)), 2)[0]
+    results = gather_decoder_inputs(
+        labels[None], annotations, np.arange(len(labels)), PointerVocabulary.build_byte_level().layout
+    )[0]
     assert [" ".join(row) for row in results[[0, 3, 4, 7, 9, 11, 13, 14]]] == [
         "<start> <start> <start>",
         "and ( <start>",
@@ -188,7 +190,7 @@ def test_worked_example_of_history_and_future():
 )
 def test_mean_neighbour_counts_match_the_method(corpora_directory, path, node_means, role_means):
     sequences = [linearize(entry.graph) for entry in read_corpus(corpora_directory / path)]
-    vocabulary = Vocabulary.build_byte_level().extend_with_corpus(
+    vocabulary = PointerVocabulary.build_byte_level().extend_with_corpus(
         Counter(token for tokens in sequences for token in tokens), 1
     )
     rows = []
@@ -256,7 +258,7 @@ def test_special_tokens_in_a_sentence_are_text(vocabulary):
 @pytest.mark.parametrize("defines_pointers", [False, True])
 def test_attachment_and_pointer_attention_find_the_concepts(defines_pointers):
     tokens = linearize(parse_graph("(w / want :ARG0 (b / boy) :ARG1 (g / go :ARG0 b))"))
-    vocabulary = Vocabulary.build_byte_level().extend_with_corpus(Counter(tokens), 1)
+    vocabulary = PointerVocabulary.build_byte_level().extend_with_corpus(Counter(tokens), 1)
     vocabulary = replace(vocabulary, defines_pointers=defines_pointers)
     layout, ids = vocabulary.layout, np.array([vocabulary.start_token_id, *vocabulary.encode(tokens)])
     assert len(ids) == 1 + len(tokens) - (0 if defines_pointers else 3)
@@ -268,5 +270,5 @@ def test_attachment_and_pointer_attention_find_the_concepts(defines_pointers):
     assert ids[key_rows].tolist() == concept_ids
     columns = logit_indices % (layout.size - layout.text_token_count)
     assert (layout.text_token_count + columns).tolist() == list(layout.pointers[:3])
-    inputs = gather_decoder_inputs(ids[None], annotations, np.arange(len(ids)), layout.concept_offset)[0]
+    inputs = gather_decoder_inputs(ids[None], annotations, np.arange(len(ids)), layout)[0]
     assert inputs[[key_rows[1], last_role_row], 2].tolist() == [concept_ids[0], concept_ids[2]]

@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hcl_amr_dist.amr.sentence_splitting import split_sentences
+from hcl_amr_dist.batch.formats import InputFormat
 from hcl_amr_dist.batch.inputs import InputFiles
-from hcl_amr_dist.batch.options import InputFormat
 
 
 def split_text(text):

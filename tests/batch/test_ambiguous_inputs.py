@@ -14,8 +14,8 @@ from hypothesis import given, reject, settings
 from hypothesis import strategies as st
 
 from hcl_amr_dist.amr.reader import read_corpus
+from hcl_amr_dist.batch.formats import InputFormat
 from hcl_amr_dist.batch.inputs import InputFiles
-from hcl_amr_dist.batch.options import InputFormat
 from hcl_amr_dist.errors import UserError
 from hcl_amr_dist.storage import delimited
 from hcl_amr_dist.storage.reading import ReaderOptions

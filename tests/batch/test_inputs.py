@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from hcl_amr_dist.batch.formats import InputFormat
 from hcl_amr_dist.batch.inputs import InputFiles
-from hcl_amr_dist.batch.options import InputFormat
 from hcl_amr_dist.errors import UserError
 from hcl_amr_dist.storage.reading import ReaderOptions
 

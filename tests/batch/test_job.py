@@ -13,11 +13,11 @@ from hcl_amr_dist import Parser, UserError, score
 from hcl_amr_dist.amr.reader import read_corpus
 from hcl_amr_dist.batch import job
 from hcl_amr_dist.batch.inputs import InputFiles
-from hcl_amr_dist.batch.options import ParseOptions
 from hcl_amr_dist.batch.outputs import select_output_format
 from hcl_amr_dist.batch.workers import LocalWorkerPool
 from hcl_amr_dist.data.prepare import CorpusSelection, compute_corpus_statistics
 from hcl_amr_dist.model.serialization import save_model
+from hcl_amr_dist.parse_options import ParseOptions
 from hcl_amr_dist.storage.paths import StoragePath
 from hcl_amr_dist.tracking.store import TrackingStore
 from tests.runs import register_tiny_version

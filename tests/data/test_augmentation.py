@@ -14,7 +14,7 @@ from hcl_amr_dist.amr.ordering import sort_branches_by_word_position
 from hcl_amr_dist.amr.reader import read_corpus
 from hcl_amr_dist.data.augmentation.substitutes import SubstitutionCandidates, SubstitutionTable
 from hcl_amr_dist.data.augmentation.variants import LabelledSentence, augment_examples
-from hcl_amr_dist.data.vocabulary import Vocabulary
+from hcl_amr_dist.linearizations.pointers import PointerVocabulary
 from hcl_amr_dist.scoring import score
 from tests.tiny import parse_graph
 
@@ -175,7 +175,7 @@ def test_word_is_replaced_by_a_neighbour_with_the_same_inflection():
     groups = [["walk", "walked", "walks", "hike", "hiked", "hikes", "hiking"], ["cat", "lynx"]]
     tokenizer = ByteLevelBPETokenizer()
     tokenizer.train_from_iterator([f" {word}" for group in groups for word in group] * 2, show_progress=False)
-    vocabulary = Vocabulary(tokenizer.to_str())
+    vocabulary = PointerVocabulary(tokenizer.to_str())
     embedding = np.random.default_rng(0).normal(0, 0.01, (vocabulary.subword_count, 8))
     for axis, group in enumerate(groups):
         embedding[[tokenizer.token_to_id(f"Ġ{word}") for word in group], axis] = 1
@@ -187,7 +187,7 @@ def test_word_is_replaced_by_a_neighbour_with_the_same_inflection():
 
 
 def test_variants_are_deterministic_and_round_trip():
-    vocabulary = Vocabulary.build_byte_level()
+    vocabulary = PointerVocabulary.build_byte_level()
     first, second = (list(augment_examples(SAMPLE, 2, SUBSTITUTES)) for _ in range(2))
     assert first == second and first[0] != first[1]
     for _, item in first[0]:

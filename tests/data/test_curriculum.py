@@ -10,11 +10,11 @@ from hcl_amr_dist.config.schema import CurriculumConfig, DataConfig, TrainingCon
 from hcl_amr_dist.data import prepare
 from hcl_amr_dist.data.curriculum import CorpusSizes, CurriculumSchedule
 from hcl_amr_dist.data.examples import WHOLE_GRAPH
-from hcl_amr_dist.data.vocabulary import Vocabulary
 from hcl_amr_dist.errors import InputFileError
+from hcl_amr_dist.linearizations.pointers import PointerVocabulary
 from tests.tiny import ENTRIES, build_tiny_examples
 
-VOCABULARY = Vocabulary.build_byte_level().extend_with_corpus(
+VOCABULARY = PointerVocabulary.build_byte_level().extend_with_corpus(
     Counter(token for entry in ENTRIES for token in linearize(entry.graph)), 1
 )
 EXAMPLES = build_tiny_examples(VOCABULARY)

@@ -13,13 +13,14 @@ import pytest
 from hcl_amr_dist import Parser
 from hcl_amr_dist.amr import grammar_tables
 from hcl_amr_dist.amr.grammar import BRANCH, DEFINE
+from hcl_amr_dist.batch.formats import OutputFormat
 from hcl_amr_dist.batch.inputs import InputFiles
 from hcl_amr_dist.batch.job import parse_files
-from hcl_amr_dist.batch.options import OutputFormat, ParseOptions
 from hcl_amr_dist.batch.workers import LocalWorkerPool
 from hcl_amr_dist.config import load_config
 from hcl_amr_dist.distributed import tuning
 from hcl_amr_dist.distributed.training import train
+from hcl_amr_dist.parse_options import ParseOptions
 from hcl_amr_dist.sweep import load_sweep
 from tests.runs import load_metric_values
 

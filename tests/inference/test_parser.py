@@ -9,7 +9,7 @@ from hcl_amr_dist import Parser, UserError, draw
 from hcl_amr_dist.amr.linearization import linearize
 from hcl_amr_dist.amr.reader import read_corpus
 from hcl_amr_dist.inference.beam_search import Hypothesis
-from hcl_amr_dist.inference.scheduler import SearchScheduler
+from hcl_amr_dist.inference.search_queue import SearchQueue
 from hcl_amr_dist.model.serialization import save_model
 from hcl_amr_dist.storage.files import read_lines
 from tests.tiny import ENTRIES, build_tiny_model, parse_graph
@@ -76,11 +76,7 @@ def rank_graphs(bart, monkeypatch, sentence, scores):
         Hypothesis(encode(linearize(parse_graph(text))), score, False) for text, score in scores.items()
     ]
     monkeypatch.setattr(
-        SearchScheduler,
-        "search_sources",
-        lambda self, sources, config, handle: handle(
-            0, sorted(hypotheses, key=lambda hypothesis: hypothesis.sort_key)
-        ),
+        SearchQueue, "submit_requests", lambda _, requests: requests[0].set_hypotheses(hypotheses)
     )
     return [result.amr for result in Parser(model).parse(sentence, n_best=2).n_best]
 

@@ -8,10 +8,10 @@ import torch
 from hcl_amr_dist.amr.linearization import TokenKind
 from hcl_amr_dist.config.schema import HistoryVariant
 from hcl_amr_dist.data.examples import Example
-from hcl_amr_dist.inference.beam_search import BeamSearchConfig, compute_top_k
-from hcl_amr_dist.inference.dynamic_search import run_dynamic_search
-from hcl_amr_dist.model.network import compute_log_probabilities
+from hcl_amr_dist.inference.beam_search import BeamSearchConfig
+from hcl_amr_dist.model.output_head import compute_log_probabilities, compute_top_k
 from tests.forward_pass import build_loss_module, collate_examples, compute_states_and_logits, select_examples
+from tests.searching import run_dynamic_search
 from tests.tiny import build_tiny_model
 
 MAX_LENGTH = 18
@@ -75,7 +75,7 @@ def test_dynamic_search_equals_the_reference(tiny_bart, beam_size, margin):
 
 @pytest.mark.parametrize(
     ("history", "defines_pointers"),
-    [*((history, False) for history in get_args(HistoryVariant)), ("adjacent", True)],
+    [*((history, True) for history in get_args(HistoryVariant)), ("adjacent", False)],
 )
 def test_cached_decoding_equals_the_training_pass(tiny_bart, history, defines_pointers):
     model = build_tiny_model(tiny_bart, history, defines_pointers=defines_pointers)

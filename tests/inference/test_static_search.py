@@ -1,18 +1,15 @@
 """The GPU's search against the CPU's. Without a GPU it runs on the CPU, with no CUDA graph."""
 
-from contextlib import nullcontext
-
 import numpy as np
 import pytest
 import torch
 
-from hcl_amr_dist import UserError
-from hcl_amr_dist.inference import scheduler, static_beams
-from hcl_amr_dist.inference.beam_search import BeamSearchConfig
-from hcl_amr_dist.inference.dynamic_search import run_dynamic_search
+from hcl_amr_dist.inference import static_beams
+from hcl_amr_dist.inference.beam_search import BeamSearchConfig, SearchRequest
 from hcl_amr_dist.inference.static_search import StaticBeamSearch
 from tests.forward_pass import build_network, select_examples
 from tests.paged_attention import compute_reference_attention
+from tests.searching import run_dynamic_search, run_search
 from tests.tiny import build_tiny_model
 
 MAX_LENGTHS = 9 + 8 * np.arange(10)
@@ -37,13 +34,6 @@ def build_search_inputs(tiny_bart, history="adjacent", fused_heads=2):
     model = build_tiny_model(tiny_bart, history, fused_heads)
     model.weights["structure_bias"][:3] += torch.tensor([3.0, 3.0, -1.5])  # for graphs of varied lengths
     return build_network(model), model.vocabulary, [example.source for example in select_examples(model, 10)]
-
-
-def collect_results(search, *arguments):
-    results = []
-    search(*arguments, lambda *result: results.append(result))
-    assert sorted(index for index, _ in results) == list(range(len(arguments[0])))
-    return [hypotheses for _, hypotheses in sorted(results)]
 
 
 def assert_same_hypotheses(actual_results, expected_results):
@@ -71,9 +61,9 @@ def test_static_search_equals_dynamic_search(
     expected = run_dynamic_search(network, vocabulary, sources, MAX_LENGTHS, config)
     lengths = [len(hypothesis.tokens) for hypotheses in expected for hypothesis in hypotheses]
     assert min(lengths) < 16 and max(lengths) > 64
-    search = StaticBeamSearch(network.to(kernel_device), vocabulary, config, max_batch_size)
-    assert_same_hypotheses(collect_results(search.search_sources, sources, MAX_LENGTHS), expected)
-    assert_same_hypotheses(collect_results(search.search_sources, sources[:1], MAX_LENGTHS[:1]), expected[:1])
+    search = StaticBeamSearch(network.to(kernel_device), vocabulary, max_batch_size)
+    assert_same_hypotheses(run_search(search, sources, MAX_LENGTHS, config), expected)
+    assert_same_hypotheses(run_search(search, sources[:1], MAX_LENGTHS[:1], config), expected[:1])
 
 
 def test_step_compiles_to_one_graph_that_equals_eager(tiny_bart, kernel_device):
@@ -87,50 +77,24 @@ def test_step_compiles_to_one_graph_that_equals_eager(tiny_bart, kernel_device):
         return graph
 
     torch.compiler.reset()
-    search = StaticBeamSearch(network.to(kernel_device), vocabulary, config, 8)
+    search = StaticBeamSearch(network.to(kernel_device), vocabulary, 8)
+    search._allocate_beams(config)
     search._beams.caches = [cache.new_empty(1000, *cache.shape[1:]) for cache in search._beams.caches]
     search._beams.run_step = torch.compile(search._beams.run_step, fullgraph=True, backend=record_graph)
-    assert_same_hypotheses(collect_results(search.search_sources, sources, max_lengths), expected)
+    assert_same_hypotheses(run_search(search, sources, max_lengths, config), expected)
     assert len(graphs) == 1
 
 
-def test_scheduler_reuses_its_search_unless_the_config_changes_or_it_raised(tiny_bart, kernel_device):
+def test_request_with_another_config_waits_until_the_beams_are_free(tiny_bart, kernel_device):
     network, vocabulary, sources = build_search_inputs(tiny_bart)
-    search_scheduler = scheduler.SearchScheduler(network.to(kernel_device), vocabulary)
-    search_scheduler._uses_static_search = True
-
-    def run_search(beam_size, handle_finished=lambda *result: None):
-        search_scheduler._search_on_gpu(
-            sources[:1], MAX_LENGTHS[:1], BeamSearchConfig(beam_size), 8, handle_finished
-        )
-        return search_scheduler._static_search
-
-    assert run_search(2) is run_search(2) is not run_search(3)
-    with pytest.raises(ZeroDivisionError):
-        run_search(3, lambda *result: 1 / 0)
-    assert search_scheduler._static_search is None
-
-
-@pytest.mark.parametrize("fitting_batch_size", [16, 0])
-def test_out_of_memory_halves_the_batch_and_loses_no_source(tiny_bart, monkeypatch, fitting_batch_size):
-    network, vocabulary, sources = build_search_inputs(tiny_bart)
-    batch_sizes = []
-
-    def search_on_gpu(self, sources, max_lengths, config, batch_size, handle_finished):
-        batch_sizes.append(batch_size)
-        for position, source in reversed(list(enumerate(sources))):
-            handle_finished(position, source.tolist())
-            if batch_size > fitting_batch_size:
-                raise torch.OutOfMemoryError
-
-    monkeypatch.setattr(scheduler.SearchScheduler, "_search_on_gpu", search_on_gpu)
-    monkeypatch.setattr(torch.cuda, "device", nullcontext)
-    search = scheduler.SearchScheduler(network.to("meta"), vocabulary).search_sources
-    if fitting_batch_size:
-        assert collect_results(search, sources, BeamSearchConfig(5)) == [
-            source.tolist() for source in sources
-        ]
-        assert batch_sizes == [2048, 1024, 512, 256, 128, 64, 32, 16]
-    else:
-        with pytest.raises(UserError, match="lower the beam"):
-            collect_results(search, sources, BeamSearchConfig(5))
+    configs = [BeamSearchConfig(2), BeamSearchConfig(3)]
+    expected = [run_dynamic_search(network, vocabulary, sources[:1], [17], config)[0] for config in configs]
+    requests = [SearchRequest(sources[0], 17, config) for config in configs]
+    search = StaticBeamSearch(network.to(kernel_device), vocabulary, 8)
+    assert search.admit_request(requests[0])
+    assert not search.admit_request(requests[1])
+    while not search.admit_request(requests[1]):
+        search.run_step()
+    while search.active_requests:
+        search.run_step()
+    assert_same_hypotheses([request.future.result(0) for request in requests], expected)

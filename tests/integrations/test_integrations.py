@@ -2,17 +2,14 @@
 
 import runpy
 import sys
-from concurrent.futures import wait
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
 from hcl_amr_dist import Parser, UserError
-from hcl_amr_dist.inference.continuous import ContinuousParser
 from hcl_amr_dist.integrations.pandas import parse_dataframe
 from hcl_amr_dist.integrations.ray_data import ParserPredictor
-from tests.tiny import ENTRIES
 
 EXAMPLES_DIRECTORY = Path(__file__).parents[2] / "examples"
 SENTENCES = ["It rained.", "We left.", "The boy sleeps."]
@@ -82,17 +79,6 @@ def test_spacy_component_runs_in_several_processes(model_directory, graphs):
     pipeline.add_pipe("hcl_amr", config={"model": str(model_directory)})
     documents = pipeline.pipe(["It rained. We left.", "The boy sleeps."], n_process=2, batch_size=1)
     assert [sentence._.amr for document in documents for sentence in document.sents] == graphs
-
-
-def test_continuous_batching_gives_the_same_results_and_admits_a_short_request(parser):
-    sentences, continuous = [entry.sentence for entry in ENTRIES], ContinuousParser(parser, 2)
-    long_request = continuous.submit_sentences(sentences * 20, 5, 1)
-    [short_request] = continuous.submit_sentences(SENTENCES[:1], 2, 3)
-    assert short_request.result() == parser.parse(SENTENCES[0], 2, 3)
-    assert long_request[-1].cancel()  # It had not started.
-    continuous.close()
-    wait(long_request[:-1])
-    assert [future.result() for future in long_request[: len(sentences)]] == parser.parse(sentences)
 
 
 @pytest.mark.parametrize("name", ["pandas_column", "spacy_pipeline", "who_did_what"])

@@ -14,21 +14,21 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from safetensors.torch import load_file
 
-from hcl_amr_dist import Parser, UserError, score
-from hcl_amr_dist.amr.concept_linearization import format_concept_text, parse_concept_text
+from hcl_amr_dist import Parser, UserError, linearizations, score
 from hcl_amr_dist.amr.linearization import linearize
 from hcl_amr_dist.amr.reader import read_corpus
 from hcl_amr_dist.config import load_config
 from hcl_amr_dist.inference.beam_search import BeamSearchConfig
-from hcl_amr_dist.inference.dynamic_search import run_dynamic_search
-from hcl_amr_dist.inference.model_import import KNOWN_MODELS, import_model
+from hcl_amr_dist.inference.model_import import import_model
 from hcl_amr_dist.inference.static_search import StaticBeamSearch
+from hcl_amr_dist.linearizations.amrlib import AmrlibVocabulary, format_concept_text, parse_concept_text
 from hcl_amr_dist.model.network import Network
 from hcl_amr_dist.model.serialization import load_model, save_model
-from hcl_amr_dist.storage.transfer import hash_file
+from hcl_amr_dist.storage.hashing import hash_file
 from hcl_amr_dist.training.inputs import prepare_training_inputs
 from tests.file_server import serve_files
 from tests.forward_pass import collate_examples
+from tests.searching import run_dynamic_search, run_search
 from tests.tiny import ENTRIES, parse_graph, write_config
 
 
@@ -107,13 +107,14 @@ def test_several_checkpoints_are_listed_and_the_outermost_model_is_hashed(amrlib
 def test_known_archive_must_have_its_pinned_hash(amrlib_directory, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     with serve_files({"/large": pack_archive(amrlib_directory, "model")}) as (url, _):
-        monkeypatch.setitem(KNOWN_MODELS, "parse_xfm_bart_large", f"{url}/large")
+        release = AmrlibVocabulary.releases["parse_xfm_bart_large"]._replace(url=f"{url}/large")
+        monkeypatch.setitem(AmrlibVocabulary.releases, "parse_xfm_bart_large", release)
         with pytest.raises(UserError, match=r"but 2fcfe211\w+ is expected"):
             import_model("parse_xfm_bart_large")
 
 
 def test_amrlib_directory_is_not_loaded_but_named(amrlib_directory):
-    with pytest.raises(UserError, match=r"an amrlib model.*hcl-amr models import"):
+    with pytest.raises(UserError, match=r"the amrlib format.*hcl-amr models import"):
         Parser.load(amrlib_directory)
 
 
@@ -173,9 +174,8 @@ def test_both_searches_equal_transformers(amrlib_directory, tiny_bart, kernel_de
     ]
     network, max_lengths = Network.from_weights(model.architecture, model.weights).eval(), np.full(2, 6)
     dynamic = run_dynamic_search(network, model.vocabulary, sources, max_lengths, BeamSearchConfig(1))
-    static = {}
-    search = StaticBeamSearch(network.to(kernel_device), model.vocabulary, BeamSearchConfig(1), 2)
-    search.search_sources(sources, max_lengths, static.__setitem__)
+    search = StaticBeamSearch(network.to(kernel_device), model.vocabulary, 2)
+    static = run_search(search, sources, max_lengths, BeamSearchConfig(1))
     assert (
         [dynamic[index][0].tokens for index in (0, 1)]
         == [static[index][0].tokens for index in (0, 1)]
@@ -197,3 +197,45 @@ def test_fine_tuning_keeps_the_linearization(amrlib_directory, tiny_bart, tmp_pa
     assert loss.item() == pytest.approx(expected.item(), abs=1e-3)
     with pytest.raises(UserError, match=r"needs model\.fused_heads=0"):
         prepare_training_inputs(load_config(path, [*overrides, "model.fused_heads=2"]))
+
+
+NEW_FORMAT_MODULE = """
+from hcl_amr_dist.amr.grammar_tables import build_text_grammar
+from hcl_amr_dist.amr.graph import Graph, Node
+from hcl_amr_dist.amr.linearization import DecodedGraph
+from hcl_amr_dist.linearizations.base import PublishedVocabulary
+
+
+class LengthVocabulary(PublishedVocabulary):
+    linearization = "length"
+    has_token_graph = False
+    source_prefix = " "
+    max_length_ratio = 1
+    checkpoint_marker = "length.txt beside it"
+
+    @classmethod
+    def is_checkpoint(cls, directory):
+        return (directory / "length.txt").exists()
+
+    @property
+    def grammar(self):
+        return build_text_grammar(self.text_token_count, self.start_token_id)
+
+    def encode(self, tokens):
+        return [self.start_token_id]
+
+    def decode_graph(self, ids):
+        return DecodedGraph(Graph("t", {"t": Node("token", [(":quant", str(len(ids)))])}))
+"""
+
+
+def test_one_module_adds_a_published_format(tiny_bart, tmp_path, monkeypatch):
+    checkpoint_directory = shutil.copytree(tiny_bart, tmp_path / "checkpoint")
+    (checkpoint_directory / "length.txt").touch()
+    with pytest.raises(UserError, match="not a published BART parser"):
+        import_model(str(checkpoint_directory))
+    (tmp_path / "modules").mkdir()
+    (tmp_path / "modules/length.py").write_text(NEW_FORMAT_MODULE)
+    monkeypatch.setattr(linearizations, "__path__", [*linearizations.__path__, str(tmp_path / "modules")])
+    save_model(import_model(str(checkpoint_directory)), tmp_path / "imported")
+    assert Parser.load(tmp_path / "imported").parse("Go.").penman.startswith("(t / token")

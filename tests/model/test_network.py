@@ -11,7 +11,13 @@ from hcl_amr_dist.model.hardware import has_cpu_feature
 from hcl_amr_dist.model.importers import extend_model
 from hcl_amr_dist.model.network import Dropout
 from hcl_amr_dist.model.quantization import Int8Linear, Int8Network
-from tests.forward_pass import build_loss_module, collate_examples, compute_states, select_examples
+from tests.forward_pass import (
+    build_loss_module,
+    collate_examples,
+    compute_states,
+    compute_states_and_logits,
+    select_examples,
+)
 from tests.tiny import build_tiny_model, parse_graph
 
 requires_x86 = pytest.mark.skipif(not has_cpu_feature("avx2"), reason="int8 requires an x86 CPU")
@@ -30,7 +36,8 @@ def test_network_with_zero_fusion_equals_transformers_bart(tiny_bart, fused_head
         decoder_inputs = torch.tensor([[start_token_id, *target[:-1]]])
         expected.append(bart(torch.tensor(source)[None].long(), decoder_input_ids=decoder_inputs).logits[0])
     states = compute_states(module, examples)
-    logits = [network.build_text_head(torch.float32)(states), network.compute_structure_logits(states)]
+    structure_logits = torch.cat([compute_states_and_logits(module, example)[1] for example in examples])
+    logits = [network.build_text_head(torch.float32)(states), structure_logits]
     torch.testing.assert_close(torch.cat(logits, dim=1), torch.cat(expected), atol=1e-4, rtol=1e-4)
 
 
@@ -76,9 +83,8 @@ def test_extending_a_trained_model_preserves_its_outputs(tiny_bart):
     assert len(extended_model.weights["embedding"]) == len(model.weights["embedding"]) + 3
 
     def compute_states_and_last_role_logits(model):
-        module = build_loss_module(model)
-        states = compute_states(module, select_examples(model))
-        return states, module.network.compute_structure_logits(states)[:, -1]
+        states, logits = compute_states_and_logits(build_loss_module(model), select_examples(model)[0])
+        return states, logits[:, -1]
 
     torch.testing.assert_close(*map(compute_states_and_last_role_logits, (extended_model, model)))
 

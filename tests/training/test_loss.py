@@ -50,7 +50,7 @@ def test_label_smoothing_has_torchs_gradient_and_leaves_the_reported_loss(tiny_b
     assert torch.equal(smoothed_loss, build_loss_module(model, label_smoothing=0)(batch)[0])
     grammar_states, pointer_counts, _ = grammar.annotate_sequences([example.target])
     masks = grammar.compute_structure_mask(grammar_states[0], pointer_counts[0])
-    columns = np.maximum(example.target - grammar.layout.text_token_count, 0)
+    columns = np.maximum(example.target - grammar.text_token_count, 0)
     all_logits = compute_states_and_logits(module, example)[1]
     expected_loss = sum(
         torch.nn.functional.cross_entropy(

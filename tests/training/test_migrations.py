@@ -5,7 +5,7 @@ from hcl_amr_dist.errors import UserError
 from hcl_amr_dist.storage.paths import StoragePath
 from hcl_amr_dist.storage.records import RecordFormat
 from hcl_amr_dist.training import migrations
-from hcl_amr_dist.training.inputs import compute_digest
+from hcl_amr_dist.training.input_identity import compute_digest
 
 SETTINGS = {"name": "x", "data": {"train": "a", "dev": "b"}}
 

@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from hcl_amr_dist.amr.lexicon import STOP_WORDS, get_candidate_labels
-from hcl_amr_dist.amr.linearization import Token, TokenKind
+from hcl_amr_dist.amr.linearization import SENSE_SUFFIX, Token, TokenKind
 from hcl_amr_dist.arrays import Array
-from hcl_amr_dist.data.vocabulary import SENSE_SUFFIX, Vocabulary
+from hcl_amr_dist.linearizations.base import Vocabulary
 
 _NEIGHBOR_COUNT = 40
 _RARE_COUNT = 3  # A substitute occurs in the corpus less often than this.
@@ -55,10 +55,7 @@ class SubstitutionTable:
         vocabulary: Vocabulary, embedding: Array, token_counts: Counter[Token]
     ) -> SubstitutionTable:
         """A word's substitutes are its nearest neighbours in `embedding` with the same inflection."""
-        subword_texts = [
-            subword.decode("latin-1")
-            for subword in vocabulary.layout.subword_bytes[: vocabulary.subword_count]
-        ]
+        subword_texts = [subword.decode("latin-1") for subword in vocabulary.subword_bytes]
         concepts: dict[str, str] = {}
         lemma_counts: Counter[str] = Counter()
         for (kind, text), count in sorted(token_counts.items(), key=lambda item: (item[1], item[0][1])):

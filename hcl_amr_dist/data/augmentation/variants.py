@@ -9,8 +9,8 @@ from typing import NamedTuple
 from hcl_amr_dist.amr.alignment import Alignment, align_graph
 from hcl_amr_dist.amr.graph import Graph, Node
 from hcl_amr_dist.amr.lexicon import DATE_ROLES, MONTHS
+from hcl_amr_dist.amr.linearization import SENSE_SUFFIX
 from hcl_amr_dist.data.augmentation.substitutes import SubstitutionTable
-from hcl_amr_dist.data.vocabulary import SENSE_SUFFIX
 
 _WORD_PROBABILITY, _LITERAL_PROBABILITY = 0.3, 0.5
 _DATE_PROBABILITY, _JOIN_PROBABILITY = 0.2, 0.6

@@ -1,71 +1,63 @@
-"""Tokenization of sentences and linearized graphs, and lossless decoding of graphs."""
+"""The linearization of the models that are trained here: pointer tokens for variables. It is lossless."""
 
-import re
-import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, fields, replace
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import pairwise
-from typing import Any, ClassVar
+from typing import Any, Self
 
 from tokenizers import Tokenizer
 from tokenizers.models import BPE
 from tokenizers.pre_tokenizers import ByteLevel
 
-from hcl_amr_dist.amr.grammar import MAX_NODES, Grammar, TokenIdLayout
+from hcl_amr_dist.amr.grammar import MAX_NODES, Grammar, PointerLayout
 from hcl_amr_dist.amr.grammar_tables import build_pointer_grammar
 from hcl_amr_dist.amr.linearization import (
     CLOSE,
     OPEN,
+    SENSE_SUFFIX,
     DecodedGraph,
     Token,
     TokenKind,
     build_pointer_token,
     delinearize,
 )
-from hcl_amr_dist.errors import UserError
+from hcl_amr_dist.config.schema import Config
+from hcl_amr_dist.linearizations.base import Vocabulary
 
-SENSE_SUFFIX = re.compile(r"(?<=.)-\d\d$", re.ASCII)
+_AUTHORS_PROMPT = " parse to all layers"
 _WIKI_ROLE, _SWAP_UNDERSCORES = (TokenKind.ROLE, ":wiki"), str.maketrans("_ ", " _")
-
-# Byte-level BPE represents a printable byte as itself, and maps the others to code points from 256.
-_PRINTABLE_BYTES = {*range(0x21, 0x7F), *range(0xA1, 0x100)} - {0xAD}
-_TO_LATIN_1 = {256 + index: byte for index, byte in enumerate(sorted(set(range(256)) - _PRINTABLE_BYTES))}
 
 
 @dataclass(frozen=True)
-class Vocabulary:
+class PointerVocabulary(Vocabulary):
     """Token ids: BART's subwords, then frequent frames, then the structure tokens."""
 
-    tokenizer_json: str = field(repr=False)
     frames: tuple[str, ...] = ()
     senses: tuple[str, ...] = ()
     roles: tuple[str, ...] = ()
     has_quoted_concepts: bool = False
     splits_wiki_titles: bool = False  # A title is tokenized with spaces for underscores, and vice versa.
     whole_graph_prompt: str = ""  # It is appended to every sentence.
-    defines_pointers: bool = True  # See `TokenIdLayout`.
+    defines_pointers: bool = True  # See `PointerLayout`.
 
-    linearization: ClassVar[str] = "pointers"
-    source_prefix: ClassVar[str] = " "
-    # No graph of the public corpora approaches this many tokens per source token.
-    max_length_ratio: ClassVar[int] = 8
+    linearization = "pointers"
+    has_token_graph = True
+    source_prefix = " "
+    max_length_ratio = 8  # No graph of the public corpora approaches this.
 
     @staticmethod
-    def build_byte_level() -> Vocabulary:
+    def build_byte_level() -> PointerVocabulary:
         """Build a vocabulary that needs no download: BART's special tokens and one subword per byte."""
         special_tokens = ["<s>", "<pad>", "</s>", "<unk>"]
         subwords = [*special_tokens, *sorted(ByteLevel.alphabet())]
         tokenizer = Tokenizer(BPE({subword: index for index, subword in enumerate(subwords)}, []))
         tokenizer.pre_tokenizer = ByteLevel(add_prefix_space=False)
         tokenizer.add_special_tokens(special_tokens)
-        return Vocabulary(tokenizer.to_str())
+        return PointerVocabulary(tokenizer.to_str())
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), tuple(getattr(self, field.name) for field in fields(self))
-
-    def extend_with_corpus(self, counts: Counter[Token], min_frame_count: int) -> Vocabulary:
+    def extend_with_corpus(self, counts: Counter[Token], min_frame_count: int) -> Self:
         """Return this vocabulary plus a corpus's roles, senses and frequent multi-subword concepts."""
         concepts = {text: count for (kind, text), count in counts.items() if kind is TokenKind.CONCEPT}
         frames = {
@@ -85,45 +77,44 @@ class Vocabulary:
             has_quoted_concepts=self.has_quoted_concepts or any(text.startswith('"') for text in concepts),
         )
 
-    @cached_property
-    def tokenizer(self) -> Tokenizer:
-        try:
-            tokenizer: Tokenizer = Tokenizer.from_str(self.tokenizer_json)
-        except Exception as error:  # The library raises no narrower type.
-            raise ValueError(f"tokenizer.json is invalid: {error}") from error
-        tokenizer.no_truncation()
-        tokenizer.no_padding()
-        tokenizer.encode_special_tokens = True  # A `</s>` in user text is tokenized as plain text.
-        return tokenizer
+    def apply_config(self, config: Config) -> Self:
+        return replace(
+            self,
+            defines_pointers=config.model.define_pointers,
+            has_quoted_concepts=self.has_quoted_concepts or config.model.quoted_concepts,
+            splits_wiki_titles=config.model.wiki_titles == "words",
+            whole_graph_prompt=_AUTHORS_PROMPT
+            if config.curriculum.variant == "authors-code"
+            else self.whole_graph_prompt,
+        )
+
+    def get_config_settings(self) -> dict[str, Any]:
+        return {
+            "model.define_pointers": self.defines_pointers,
+            "model.wiki_titles": "words" if self.splits_wiki_titles else "written",
+        }
+
+    @property
+    def text_token_count(self) -> int:
+        return self.layout.text_token_count
+
+    @property
+    def size(self) -> int:
+        return self.layout.size
+
+    @property
+    def is_extensible(self) -> bool:
+        return not self.roles
 
     @cached_property
-    def subword_count(self) -> int:
-        """The number of ids in BART's own vocabulary."""
-        return int(self.tokenizer.get_vocab_size())
-
-    @cached_property
-    def start_token_id(self) -> int:
-        """The decoder's start token for a whole graph."""
-        return self._get_special_token_id("</s>")
-
-    @cached_property
-    def _subword_bytes(self) -> list[bytes]:
-        subword_bytes = [b""] * self.subword_count
-        special_tokens = self.tokenizer.get_added_tokens_decoder()
-        for subword, index in self.tokenizer.get_vocab().items():
-            if index not in special_tokens:
-                subword_bytes[index] = subword.translate(_TO_LATIN_1).encode("latin-1")
-        return subword_bytes
-
-    @cached_property
-    def layout(self) -> TokenIdLayout:
-        subword_bytes = self._subword_bytes + [f" {frame}".encode() for frame in self.frames]
+    def layout(self) -> PointerLayout:
+        subword_bytes = self.subword_bytes + [f" {frame}".encode() for frame in self.frames]
         text_token_count = len(subword_bytes)
         pointers = range(text_token_count + 6, text_token_count + 6 + MAX_NODES)
         depths = range(pointers.stop, pointers.stop + MAX_NODES + 1)
         senses = range(depths.stop, depths.stop + len(self.senses))
         roles = range(senses.stop, senses.stop + len(self.roles))
-        return TokenIdLayout(
+        return PointerLayout(
             subword_bytes,
             text_token_count,
             text_token_count + 1,
@@ -144,11 +135,10 @@ class Vocabulary:
         return build_pointer_grammar(self.layout)
 
     def get_added_tokens(self) -> dict[str, list[int]]:
-        """Return each added token's unique name, in id order, with the subwords that initialize it."""
         encode_text = self._encode_text
         return {
             **{f"frame {frame}": encode_text(f" {frame}") for frame in self.frames},
-            "<text>": encode_text(" word"),
+            **super().get_added_tokens(),
             "(": encode_text(" ("),
             ")": encode_text(" )"),
             "<string>": encode_text(' "'),
@@ -163,31 +153,14 @@ class Vocabulary:
             **{role: encode_text(f" {role[1:]}") for role in self.roles},
         }
 
-    def encode_sentences(self, sentences: Sequence[str]) -> list[list[int]]:
-        """Return the encoder's inputs, with whitespace and Unicode form normalized."""
-        texts = [
-            self.source_prefix + " ".join(unicodedata.normalize("NFC", sentence).split())
-            for sentence in sentences
-        ]
-        begin_token_id, end_token_id = self._get_special_token_id("<s>"), self._get_special_token_id("</s>")
-        encodings = self.tokenizer.encode_batch_fast(texts, add_special_tokens=False)
-        return [[begin_token_id, *encoding.ids, *self._prompt_ids, end_token_id] for encoding in encodings]
-
     @cached_property
     def _prompt_ids(self) -> list[int]:
         return self._encode_text(self.whole_graph_prompt)
 
-    def request_subgraph(self, source: Sequence[int], depth: int) -> tuple[list[int], int]:
-        """Return `source` with the prompt for `depth` layers, and the decoder's start token for them."""
-        sentence = source[: -1 - len(self._prompt_ids)]
-        return [*sentence, *self.encode_depth_prompt(depth), source[-1]], self.layout.depths[depth - 1]
-
-    def encode_depth_prompt(self, depth: int) -> list[int]:
-        """Return the ids that are appended to the source to request a sub-graph."""
-        return self._encode_text(f" parse to {depth} layers")
+    def _get_depth_token_id(self, depth: int) -> int:
+        return self.layout.depths[depth - 1]
 
     def encode(self, tokens: Iterable[Token]) -> list[int]:
-        """Return the ids of a linearized graph with at most `MAX_NODES` variables."""
         encode_token = self._cached_encode_token
         if not self.defines_pointers:
             tokens = [token for previous, token in pairwise([CLOSE, *tokens]) if previous != OPEN]
@@ -281,13 +254,3 @@ class Vocabulary:
         if kind is TokenKind.CONCEPT and (sense := SENSE_SUFFIX.search(text)) and sense[0] in self.senses:
             return [*self._encode_text(" " + text[:-3]), self.layout.senses[self.senses.index(sense[0])]]
         return self._encode_text(" " + text)
-
-    def _encode_text(self, text: str) -> list[int]:
-        ids: list[int] = self.tokenizer.encode(text, add_special_tokens=False).ids
-        return ids
-
-    def _get_special_token_id(self, token: str) -> int:
-        index = self.tokenizer.token_to_id(token)
-        if index is None:
-            raise UserError(f"the tokenizer has no {token} token")
-        return index

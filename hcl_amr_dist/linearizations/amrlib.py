@@ -1,17 +1,24 @@
-"""amrlib's linearization: PENMAN without variables, in which a repeated concept has a numeric suffix.
+"""amrlib's `parse_xfm` models, which write PENMAN without variables: a repeated concept has a numeric suffix.
 
 A model writes it as unconstrained text, so reading it repairs whatever is invalid.
 """
 
+import json
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
 
 from hcl_amr_dist.amr.byte_automaton import find_forbidden_character
 from hcl_amr_dist.amr.dialects import quote_string
+from hcl_amr_dist.amr.grammar import Grammar
+from hcl_amr_dist.amr.grammar_tables import build_text_grammar
 from hcl_amr_dist.amr.graph import Graph, Node
 from hcl_amr_dist.amr.linearization import DecodedGraph, Token, TokenKind, delinearize, linearize
 from hcl_amr_dist.amr.notation import ATOM_PATTERN, SYMBOL_PATTERN
+from hcl_amr_dist.linearizations.base import PublishedVocabulary, Release
 
 _TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+"(?=[\s)]|$)|[()]|[^\s()]+')
 _ROLE, _ATOM = re.compile(f":{SYMBOL_PATTERN}"), re.compile(ATOM_PATTERN)
@@ -21,8 +28,68 @@ _SUFFIX = re.compile(r"(?<=.)_\d+$")
 _UNINTELLIGIBLE = "amr-unintelligible"  # AMR's concept for content that cannot be recovered
 
 
-def format_concept_text(tokens: Sequence[Token]) -> str:
+def _describe_release(name: str, sha256: str | None) -> Release:
+    url = (
+        f"https://github.com/bjascob/amrlib-models/releases/download/{name}-v0_1_0/model_{name}-v0_1_0.tar.gz"
+    )
+    return Release(
+        url, sha256, "amrlib, github.com/bjascob/amrlib-models. Licence: MIT. Trained on AMR 3.0 (LDC2020T02)"
+    )
+
+
+class AmrlibVocabulary(PublishedVocabulary):
+    """BART's subwords alone.
+
+    The only structure token is the text class, so the softmax is BART's plain one.
     """
+
+    linearization = "amrlib"
+    has_token_graph = False
+    source_prefix = ""
+    max_length_ratio = 20
+    checkpoint_marker = "amrlib's task_specific_params.parse_amr"
+    releases = {  # noqa: RUF012
+        name: _describe_release(name, sha256)
+        for name, sha256 in (
+            ("parse_xfm_bart_large", "2fcfe2113527accb752b6c574994022b3375b66d59da5042356c0f853e879849"),
+            ("parse_xfm_bart_base", None),
+        )
+    }
+
+    @classmethod
+    def is_checkpoint(cls, directory: Path) -> bool:
+        return "model_name_or_path" in _read_settings(directory)
+
+    @classmethod
+    def find_tokenizer_name(cls, directory: Path) -> str:
+        if any((directory / name).exists() for name in ("tokenizer.json", "vocab.json")):
+            return str(directory)
+        settings = _read_settings(directory)
+        return settings.get("tok_name_or_path") or settings["model_name_or_path"]
+
+    @cached_property
+    def grammar(self) -> Grammar:
+        return build_text_grammar(self.text_token_count, self._get_special_token_id("</s>"))
+
+    def encode(self, tokens: Iterable[Token]) -> list[int]:
+        return [*self._encode_text(format_concept_text(list(tokens))), self._get_special_token_id("</s>")]
+
+    def decode_graph(self, ids: Iterable[int]) -> DecodedGraph:
+        return parse_concept_text(
+            b"".join(self.subword_bytes[index] for index in ids).decode(errors="replace")
+        )
+
+
+def _read_settings(directory: Path) -> dict[str, str]:
+    """Return amrlib's settings in `config.json`, or none for any other file."""
+    with suppress(OSError, KeyError, TypeError, ValueError):
+        return dict(json.loads((directory / "config.json").read_bytes())["task_specific_params"]["parse_amr"])
+    return {}
+
+
+def format_concept_text(tokens: Sequence[Token]) -> str:
+    """Return a linearized graph as the models write it.
+
     >>> graph = Graph("a", {"a": Node("cat", [(":poss", "b")]), "b": Node("cat", [(":mod", "a")])})
     >>> format_concept_text(linearize(graph))
     '( cat_0 :poss ( cat_1 :mod cat_0 ) )'
