@@ -45,7 +45,9 @@ def align_with_package(graph: penman.Graph) -> Links:
     [(_, parsed)] = parse_graphs(strip_alignments(graph))
     aligned = align_graph(parsed, sentence)
     # Map this package's tokens to the corpus's space-separated ones.
-    starts, offset, corpus_indices = [token.start() for token in re.finditer(r"\S+", sentence)], 0, []
+    starts = [token.start() for token in re.finditer(r"\S+", sentence)]
+    offset = 0
+    corpus_indices = []
     for token in aligned.tokens:
         offset = sentence.index(token, offset)
         corpus_indices.append(bisect_right(starts, offset) - 1)

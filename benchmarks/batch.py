@@ -47,7 +47,8 @@ def measure_scaling(model: str, corpus: list[str], directory: Path) -> None:
     del parser
 
     def run_parse_command(lines: list[str]) -> None:
-        (text := directory / "in.txt").write_text("\n".join(lines), encoding="utf-8")
+        text = directory / "in.txt"
+        text.write_text("\n".join(lines), encoding="utf-8")
         subprocess.run([*COMMAND, model, text, "-o", directory / "out.amr", "--workers", "2"], check=True)
 
     startup_seconds = time_call(run_parse_command, ["Yes.", "No."])
@@ -69,17 +70,22 @@ def measure_memory(directory: Path) -> None:
     model.weights["structure_bias"][2] += 30  # the closing bracket
     model.weights["structure_bias"][3] -= 30
     save_model(model, directory / "model")
-    words, rng = " ".join(entry.sentence or "" for entry in ENTRIES).split(), random.Random(0)
+    words = " ".join(entry.sentence or "" for entry in ENTRIES).split()
+    rng = random.Random(0)
     for count in (100_000, 1_000_000):
-        with (text := directory / "in.txt").open("w", encoding="utf-8") as file:
+        text = directory / "in.txt"
+        with text.open("w", encoding="utf-8") as file:
             file.writelines(f"{' '.join(rng.sample(words, 5))}\n" for _ in range(count))
-        start_time, peak, driver_peak = time.perf_counter(), 0, 0
+        start_time = time.perf_counter()
+        peak = 0
+        driver_peak = 0
         options = ["-o", directory / "out.jsonl", "--workers", "2", "--beam", "1"]
         process = psutil.Popen([*COMMAND, directory / "model", text, *options])
         while process.poll() is None:
             with suppress(psutil.Error):
                 sizes = [item.memory_full_info().pss for item in (process, *process.children(recursive=True))]
-                peak, driver_peak = max(peak, sum(sizes)), max(driver_peak, sizes[0])
+                peak = max(peak, sum(sizes))
+                driver_peak = max(driver_peak, sizes[0])
             time.sleep(2)
         assert process.returncode == 0
         seconds = time.perf_counter() - start_time

@@ -58,7 +58,8 @@ Literal = tuple[str, ...] | str | frozenset[tuple[str, str]]
 
 def sample_slot(slot: str, rng: random.Random) -> tuple[str, Literal]:
     """Return the slot's text and the expected literal: a name's parts, a number or a date's fields."""
-    sample_integer, given = rng.randint, rng.choice(GIVEN_NAMES.split())
+    sample_integer = rng.randint
+    given = rng.choice(GIVEN_NAMES.split())
     names = {
         "given": given,
         "person": f"{given} {rng.choice(FAMILY_NAMES.split())}",
@@ -68,16 +69,21 @@ def sample_slot(slot: str, rng: random.Random) -> tuple[str, Literal]:
     if slot in names:
         return names[slot], tuple(names[slot].split())
     if slot in ("day", "month"):
-        year, month, day = sample_integer(1800, 2040), sample_integer(1, 12), sample_integer(1, 28)
-        name, fields = calendar.month_name[month], {":year": str(year), ":month": str(month)}
+        year = sample_integer(1800, 2040)
+        month = sample_integer(1, 12)
+        day = sample_integer(1, 28)
+        name = calendar.month_name[month]
+        fields = {":year": str(year), ":month": str(month)}
         if slot == "month":
             return f"{name} {year}", frozenset(fields.items())
         text = rng.choice([f"{name} {day}, {year}", f"{day} {name} {year}", f"{year}-{month:02}-{day:02}"])
         return text, frozenset((fields | {":day": str(day)}).items())
     if slot == "decimal":
-        return (text := f"{sample_integer(0, 60)}.{sample_integer(1, 9)}"), text
+        text = f"{sample_integer(0, 60)}.{sample_integer(1, 9)}"
+        return text, text
     if slot == "large" and rng.random() < 0.3:
-        return f"{(millions := sample_integer(2, 90))} million", f"{millions}000000"
+        millions = sample_integer(2, 90)
+        return f"{millions} million", f"{millions}000000"
     number = sample_integer(*{"small": (2, 60), "count": (100, 9999), "large": (10_000, 5_000_000)}[slot])
     return rng.choice([f"{number:,}", str(number)]), str(number)
 
@@ -94,7 +100,8 @@ def iterate_literals(graph: Graph) -> Iterator[Literal]:
 
 class SlotSampler(dict[str, str]):
     def __init__(self, rng: random.Random) -> None:
-        self.rng, self.expected = rng, list[Literal]()
+        self.rng = rng
+        self.expected = list[Literal]()
 
     def __missing__(self, slot: str) -> str:
         text, literal = sample_slot(slot, self.rng)
@@ -109,7 +116,8 @@ def main() -> None:
     argument_parser.add_argument("--seed", type=int, default=0)
     argument_parser.add_argument("--show", action="store_true", help="print each sentence with an error")
     options = argument_parser.parse_args()
-    parser, rng = Parser.load(options.model), random.Random(options.seed)
+    parser = Parser.load(options.model)
+    rng = random.Random(options.seed)
     for kind, templates in TEMPLATES.items():
         samplers = [SlotSampler(rng) for _ in range(options.sentences)]
         sentences = [

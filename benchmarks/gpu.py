@@ -26,12 +26,14 @@ from hcl_amr_dist import Parser
 from hcl_amr_dist.amr.linearization import linearize
 from hcl_amr_dist.amr.reader import read_corpus
 from hcl_amr_dist.config import Config
-from hcl_amr_dist.distributed.single_process import build_local_trainer
 from hcl_amr_dist.model.serialization import load_model
 from hcl_amr_dist.storage.paths import StoragePath
 from hcl_amr_dist.training.events import Event, MetricsReported
 from hcl_amr_dist.training.inputs import TrainingInputs, prepare_training_inputs
 from hcl_amr_dist.training.run_directory import RunDirectory
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+from tests.local_trainer import build_local_trainer
 
 STAGES = ("tests", "training", "parsing", "peers", "memory")
 TEST_PATHS = (
@@ -107,7 +109,8 @@ def summarize_training(history: list[dict[str, float]]) -> dict[str, float]:
 def measure_parsing(model_directory: Path, sentences: list[str], device: torch.device) -> dict[str, float]:
     """The first call includes capturing the CUDA graphs, and the later ones do not."""
     model = load_model(model_directory)
-    parser, durations = Parser(model, device), []
+    parser = Parser(model, device)
+    durations = []
     for _ in range(4):
         start_time = time.perf_counter()
         results = parser.parse(sentences)
@@ -153,7 +156,8 @@ def run_benchmarks(options: argparse.Namespace, directory: str, record: Recorder
     device = torch.device(options.device)
     if "training" in options.stages:
         inputs = prepare_inputs(options, compile=True)
-        corpus, run_directory = inputs.examples, RunDirectory(StoragePath(f"{directory}/run"))
+        corpus = inputs.examples
+        run_directory = RunDirectory(StoragePath(f"{directory}/run"))
         record(
             "corpus", source_tokens=corpus.sources.lengths.mean(), target_tokens=corpus.targets.lengths.mean()
         )
@@ -183,7 +187,8 @@ def main() -> None:
     )
     argument_parser.add_argument("--device", default="cuda")
     argument_parser.add_argument("--output", type=Path, default=Path("gpu-results.jsonl"))
-    options, start_time = argument_parser.parse_args(), time.perf_counter()
+    options = argument_parser.parse_args()
+    start_time = time.perf_counter()
 
     def record(name: str, **values: float) -> None:
         values["elapsed_seconds"] = time.perf_counter() - start_time

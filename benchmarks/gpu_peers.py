@@ -32,7 +32,8 @@ def measure_peers(
 ) -> None:
     recipe = peer.Recipe(True, torch.bfloat16, sentences_per_update)
     model, tokenizer = build_model(inputs, recipe)
-    corpus, end_token_id = inputs.examples, model.config.eos_token_id
+    corpus = inputs.examples
+    end_token_id = model.config.eos_token_id
     pairs = [
         (corpus.sources[row].tolist(), [*corpus.targets[row].tolist(), end_token_id])
         for row in range(len(corpus))
@@ -87,7 +88,8 @@ def measure_decoder(
 
 
 def run_generate(model: Any, sources: Sources, batch_size: int) -> list[int]:
-    lengths, padding_id = [], model.config.pad_token_id
+    lengths = []
+    padding_id = model.config.pad_token_id
     for batch in batched(sources, batch_size):  # noqa: B911
         tokens = torch.nn.utils.rnn.pad_sequence(list(map(torch.tensor, batch)), True, padding_id).to(
             model.device

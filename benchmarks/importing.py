@@ -38,7 +38,8 @@ def main() -> None:
     logging.getLogger("amrlib").setLevel(logging.CRITICAL)
     logging.getLogger("penman").setLevel(logging.CRITICAL)
     gold = list(islice(read_corpus(options.corpus), options.sentences))
-    sentences, peers = [entry.sentence or "" for entry in gold], Peers(options.peer, 512)
+    sentences = [entry.sentence or "" for entry in gold]
+    peers = Peers(options.peer, 512)
     throughput, results = time_parsing(
         Parser(import_model(str(options.peer)), "cpu").parse, sentences, BEAM_SIZE
     )

@@ -56,7 +56,8 @@ def load_interface(name: str, model: str) -> Callable[[list[str]], object]:
     if name == "spacy":
         import spacy
 
-        (pipeline := spacy.blank("en")).add_pipe("hcl_amr", config={"model": model})
+        pipeline = spacy.blank("en")
+        pipeline.add_pipe("hcl_amr", config={"model": model})
         return lambda sentences: list(pipeline.pipe(sentences))
     parser = Parser.load(model)
     if name == "pandas":
@@ -89,10 +90,8 @@ def parse_ray_dataset(model: str, sentences: list[str]) -> object:
 
 
 def measure_interface(name: str, model: str, input_path: Path) -> str:
-    timing_path, parse = (
-        input_path.with_suffix(".seconds"),
-        ["-m", "hcl_amr_dist", "parse", model, input_path],
-    )
+    timing_path = input_path.with_suffix(".seconds")
+    parse = ["-m", "hcl_amr_dist", "parse", model, input_path]
     timing_path.write_text("")
     arguments = {
         "cli": parse,
@@ -100,7 +99,8 @@ def measure_interface(name: str, model: str, input_path: Path) -> str:
     }.get(name, [__file__, input_path, "--model", model, "--child", name])
     from serving import measure_total_memory
 
-    start_time, peak_memory = time.perf_counter(), 0.0
+    start_time = time.perf_counter()
+    peak_memory = 0.0
     process = psutil.Popen([sys.executable, *arguments], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     while process.poll() is None:
         with suppress(psutil.Error):
@@ -133,7 +133,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as directory, create_pyfunc_model(options.model) as pyfunc_directory:
         for count in options.counts:
             sentences = sample_sentences(options.corpus, count, options.max_words)
-            (input_path := Path(directory, "input.txt")).write_text("\n".join(sentences))
+            input_path = Path(directory, "input.txt")
+            input_path.write_text("\n".join(sentences))
             for name in options.interfaces:
                 model = pyfunc_directory if name == "mlflow" else options.model
                 print(

@@ -38,7 +38,8 @@ class Peers:
         self.max_length = max_length
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
-        self.directory, self.tokenizer = directory, transformers.AutoTokenizer.from_pretrained(directory)
+        self.directory = directory
+        self.tokenizer = transformers.AutoTokenizer.from_pretrained(directory)
         load = partial(ctranslate2.Translator, str(directory / "ctranslate2"), compute_type="int8")
         # CTranslate2 is fastest with one thread per batch on a corpus, and with all threads on one sentence.
         thread_count = torch.get_num_threads()
@@ -159,7 +160,8 @@ def main() -> None:
         "--max-length", type=int, default=512, help="of the peer's output; 512 is amrlib's"
     )
     options = argument_parser.parse_args()
-    parse, peers = Parser.load(options.model, device="cpu").parse, Peers(options.peer, options.max_length)
+    parse = Parser.load(options.model, device="cpu").parse
+    peers = Peers(options.peer, options.max_length)
     dtypes = [
         select_compute_dtype("auto", torch.device("cpu")),
         *([torch.float32] if options.float32 else []),

@@ -7,16 +7,20 @@ import torch
 
 from hcl_amr_dist.model.quantization import Int8Linear
 
-ROW_COUNT, INPUT_SIZE, OUTPUT_SIZE = 2048, 3072, 3072
+ROW_COUNT = 2048
+INPUT_SIZE = 3072
+OUTPUT_SIZE = 3072
 
 
 def measure_peak_throughput(dtype: torch.dtype) -> float:
     """Return operations per second on all threads, for one large product."""
-    weight, states = torch.randn(OUTPUT_SIZE, INPUT_SIZE), torch.randn(ROW_COUNT, INPUT_SIZE)
+    weight = torch.randn(OUTPUT_SIZE, INPUT_SIZE)
+    states = torch.randn(ROW_COUNT, INPUT_SIZE)
     if dtype == torch.int8:
         layer = Int8Linear(weight)
         return _measure_throughput(lambda: layer.multiply(states))
-    weight, states = weight.to(dtype), states.to(dtype)
+    weight = weight.to(dtype)
+    states = states.to(dtype)
     return _measure_throughput(lambda: torch.nn.functional.linear(states, weight))
 
 

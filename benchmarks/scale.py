@@ -24,7 +24,9 @@ from hcl_amr_dist.data.curriculum import CorpusSizes, CurriculumSchedule
 from hcl_amr_dist.data.examples import RaggedArray
 
 SOURCES = ["little-prince/train.txt", "bio/train-part.txt", "qald/train.txt", "dialogue/all.txt"]
-WORLD_SIZE, BATCH_TOKENS, UPDATE_COUNT = 256, 2048, 320
+WORLD_SIZE = 256
+BATCH_TOKENS = 2048
+UPDATE_COUNT = 320
 
 
 def write_corpus(corpora: Path, path: Path, graph_count: int) -> None:
@@ -50,7 +52,8 @@ def prepare_corpus(corpus: str) -> None:
     """Run everything between `hcl-amr train` and the first update's examples, with bart-base."""
     from hcl_amr_dist.training.inputs import prepare_training_inputs
 
-    inputs = prepare_training_inputs(config := build_config(corpus))
+    config = build_config(corpus)
+    inputs = prepare_training_inputs(config)
     CurriculumSchedule(inputs.sizes, config.curriculum, config.training).shard_update(1, WORLD_SIZE)
     lengths, subgraph_lengths, weights = inputs.sizes
     array_bytes = sum(part.values.nbytes + part.ends.nbytes for part in vars(inputs.examples).values())
@@ -66,7 +69,8 @@ def prepare_corpus(corpus: str) -> None:
 
 def measure_preparation(corpus: Path) -> tuple[float, float]:
     """Return the seconds, and the peak memory of all processes in GiB, with shared pages counted once."""
-    start_time, peak = time.perf_counter(), 0
+    start_time = time.perf_counter()
+    peak = 0
     process = psutil.Popen([sys.executable, __file__, "--prepare", str(corpus)], stderr=subprocess.DEVNULL)
     while process.poll() is None:
         try:

@@ -54,7 +54,8 @@ def read_clocks() -> Timing:
 
 
 def measure_median_time(operation: Callable[[], object], repeat_count: int) -> Timing:
-    cpu_durations, wall_durations = [], []
+    cpu_durations = []
+    wall_durations = []
     for _ in range(repeat_count):
         start = read_clocks()
         with contextlib.redirect_stdout(io.StringIO()):

@@ -34,7 +34,8 @@ from hcl_amr_dist.tracking.store import TrackingStore
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from tests.servers import find_free_port, run_server
 
-CLIENT_COUNT, OVERLOAD_CLIENT_COUNT = 16, 200
+CLIENT_COUNT = 16
+OVERLOAD_CLIENT_COUNT = 200
 
 
 @contextmanager
@@ -71,10 +72,8 @@ def measure_clients(
     start_time = time.perf_counter()
     with ThreadPoolExecutor(client_count) as executor:
         latencies, graphs = zip(*executor.map(time_request, sentences), strict=True)
-    throughput, (median, tail) = (
-        len(sentences) / (time.perf_counter() - start_time),
-        np.quantile(latencies, [0.5, 0.99]),
-    )
+    throughput = len(sentences) / (time.perf_counter() - start_time)
+    (median, tail) = np.quantile(latencies, [0.5, 0.99])
     print(
         f"{name}, {client_count} clients: {throughput:.2f} sentences/s, p50 {median:.2f} s, p99 {tail:.2f} s",
         flush=True,
@@ -91,7 +90,8 @@ def create_pyfunc_model(model: str) -> Iterator[str]:
 
 
 def measure_speed(model: str, sentences: list[str]) -> None:
-    parser, expected = Parser.load(model), []
+    parser = Parser.load(model)
+    expected = []
     parser.parse("Hello.")
     baseline = len(sentences) / time_call(
         lambda: expected.extend(result.penman for result in parser.parse(sentences))
@@ -125,7 +125,8 @@ def measure_speed(model: str, sentences: list[str]) -> None:
 
 def run_overload_client(port: int, sentences: list[str], deadline: float, seed: int) -> Counter[str]:
     """Send valid, oversized, malformed and abandoned requests, and count their outcomes."""
-    rng, outcomes = random.Random(seed), Counter[str]()
+    rng = random.Random(seed)
+    outcomes = Counter[str]()
     while time.monotonic() < deadline:
         batch = rng.sample(sentences, rng.choice([1, 1, 1, 2, 10]))
         body = json.dumps({"sentences": batch})

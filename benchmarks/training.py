@@ -32,7 +32,7 @@ from hcl_amr_dist.training.inputs import prepare_training_inputs
 from hcl_amr_dist.training.loss import JointLoss
 from hcl_amr_dist.training.run_directory import RunDirectory
 
-WARMUP_UPDATES = 4  # updates
+WARMUP_UPDATES = 4
 
 
 def measure_own_training(
@@ -65,7 +65,8 @@ def measure_own_training(
 def count_operations_per_token(config: Config) -> float:
     """Count a forward pass of 16 examples. The backward pass has twice as many operations."""
     inputs = prepare_training_inputs(config)
-    model, grammar = inputs.build_initial_model(), inputs.vocabulary.grammar
+    model = inputs.build_initial_model()
+    grammar = inputs.vocabulary.grammar
     module = JointLoss(
         Network.from_weights(model.architecture, model.weights),
         grammar,

@@ -26,7 +26,8 @@ def extract_events(triples: list[list[str]]) -> Iterator[tuple[str, str, str, bo
 
     for node in nodes.values():
         if ":ARG0" in node and re.search(r"-\d\d$", node[":instance"]):
-            agent, patient = describe_node(node[":ARG0"]), describe_node(node.get(":ARG1", ""))
+            agent = describe_node(node[":ARG0"])
+            patient = describe_node(node.get(":ARG1", ""))
             yield agent, node[":instance"], patient, node.get(":polarity") == "-"
 
 

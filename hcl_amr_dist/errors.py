@@ -10,7 +10,9 @@ class InputFileError(UserError):
 
     def __init__(self, path: str, line: int | None, cause: str) -> None:
         super().__init__(path, line, cause)
-        self.path, self.line, self.cause = path, line, cause
+        self.path = path
+        self.line = line
+        self.cause = cause
 
     def __str__(self) -> str:
         location = self.path if self.line is None else f"{self.path}, line {self.line}"

@@ -30,7 +30,8 @@ class _ConsoleHandler(logging.Handler):
 def configure_logging() -> None:
     """Print the package's messages to standard error. Callers may reconfigure the `hcl_amr_dist` logger."""
     package_logger = logging.getLogger("hcl_amr_dist")
-    package_logger.handlers, package_logger.propagate = [_ConsoleHandler()], False
+    package_logger.handlers = [_ConsoleHandler()]
+    package_logger.propagate = False
     package_logger.setLevel(logging.INFO)
 
 

@@ -44,7 +44,8 @@ def model_directory(tiny_bart, tmp_path_factory):
 
     model = build_tiny_model(tiny_bart)
     model.weights["structure_bias"][2] += 2  # the closing bracket
-    save_model(model, path := tmp_path_factory.mktemp("model"))
+    path = tmp_path_factory.mktemp("model")
+    save_model(model, path)
     return path
 
 

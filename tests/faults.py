@@ -47,7 +47,8 @@ class CliProcess:
     """Runs `hcl-amr train CONFIG`, or other arguments, in a new session that identifies its descendants."""
 
     def __init__(self, config_path, *arguments):
-        self.config_path, self.log_path = config_path, config_path.with_name(f"log-{time.time_ns()}")
+        self.config_path = config_path
+        self.log_path = config_path.with_name(f"log-{time.time_ns()}")
         with self.log_path.open("w") as log_file:
             command = [
                 Path(sys.executable).with_name("hcl-amr"),
@@ -75,7 +76,8 @@ class CliProcess:
         """Return the condition's first true value, or None if the process exits first."""
         deadline = time.monotonic() + 200
         while self.process.poll() is None:
-            if result := condition():
+            result = condition()
+            if result:
                 return result
             assert time.monotonic() < deadline, self.log_path.read_text()
             time.sleep(poll_interval_seconds)
@@ -216,7 +218,8 @@ def main():
     rng = random.Random(options.seed)
     with tempfile.TemporaryDirectory() as root:
         bart = save_tiny_bart(Path(root))
-        command = CliProcess(reference := write_config(Path(root, "reference"), bart, **SETTINGS))
+        reference = write_config(Path(root, "reference"), bart, **SETTINGS)
+        command = CliProcess(reference)
         times = [command.wait_for_output(text) for text in ("Starting", "Training for", "model: ")]
         assert command.wait_for_exit() == 0, command.log_path.read_text()
         phases = {"Starting": times[1] - times[0], "Training for": times[2] - times[1]}

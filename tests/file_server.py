@@ -22,7 +22,8 @@ def serve_files(content_by_path, drops_first_response=False, sends_etag=True):
                 return self.send_error(404)
             if isinstance(content, list):
                 content = content[min(len(offsets), len(content) - 1)]
-            offsets.append(offset := int(re.sub(r"\D", "", self.headers.get("Range", "0"))))
+            offset = int(re.sub(r"\D", "", self.headers.get("Range", "0")))
+            offsets.append(offset)
             self.send_response(206 if offset else 200)
             self.send_header("Content-Length", str(len(content) - offset))
             if sends_etag:

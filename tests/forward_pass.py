@@ -23,7 +23,8 @@ def build_network(model):
 
 def build_loss_module(model, **loss_settings):
     target_ids = build_tiny_examples(model.vocabulary).collect_target_ids()
-    grammar, config = model.vocabulary.grammar, LossConfig(**loss_settings)
+    grammar = model.vocabulary.grammar
+    config = LossConfig(**loss_settings)
     module = JointLoss(build_network(model), grammar, config, target_ids, torch.float32)
     if module.future is not None:
         torch.nn.init.normal_(module.future, std=0.1, generator=torch.Generator().manual_seed(2))

@@ -45,7 +45,8 @@ def wait_until(condition, description, timeout_seconds=120):
     deadline = time.monotonic() + timeout_seconds
     while True:
         with suppress(OSError):
-            if result := condition():
+            result = condition()
+            if result:
                 return result
         assert time.monotonic() < deadline, f"timed out after {timeout_seconds} s waiting for {description}"
         time.sleep(_POLL_INTERVAL_SECONDS)

@@ -12,7 +12,8 @@ import pytest
 from hcl_amr_dist import Parser, UserError, score
 from hcl_amr_dist.config import load_config
 from hcl_amr_dist.data.catalog import find_public_corpora
-from hcl_amr_dist.data.prepare import CorpusSelection, read_held_out
+from hcl_amr_dist.data.prepare import read_held_out
+from hcl_amr_dist.data.selection import CorpusSelection
 from hcl_amr_dist.distributed.job_package import JobPackage
 from hcl_amr_dist.inference.evaluation import score_held_out
 from hcl_amr_dist.inference.model_resolver import resolve_model_directory

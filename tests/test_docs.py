@@ -36,7 +36,8 @@ def test_documented_imports_exist():
 
 @pytest.mark.parametrize("line", find_in_code_blocks("sh", r"(?m)(?:^|\| )hcl-amr ((?!--)[^|#\n]*)"))
 def test_documented_command_parses(line):
-    command, arguments = get_command(app), shlex.split(line)
+    command = get_command(app)
+    arguments = shlex.split(line)
     while hasattr(command, "commands"):
         context = command.make_context("hcl-amr", arguments)
         name, *arguments = [*context._protected_args, *context.args]

@@ -64,7 +64,8 @@ def build_tiny_model(bart, history="adjacent", fused_heads=2, nonzero_fusion=Tru
 
 
 def build_tiny_examples(vocabulary, entries=ENTRIES):
-    sentences, graphs = [entry.sentence for entry in entries], [entry.graph for entry in entries]
+    sentences = [entry.sentence for entry in entries]
+    graphs = [entry.graph for entry in entries]
     return tokenize_corpus(vocabulary, sentences, graphs, 1024)[0]
 
 

@@ -22,7 +22,8 @@ from pathlib import Path
 
 from tests.servers import run_mlflow_server, run_server, wait_until
 
-HEAD_ADDRESS, SECOND_ADDRESS = "10.77.0.1", "10.77.0.2"
+HEAD_ADDRESS = "10.77.0.1"
+SECOND_ADDRESS = "10.77.0.2"
 BIN = Path(sys.executable).parent
 
 
@@ -93,7 +94,8 @@ def start_storage(stack, root):
     boto3.client("s3").create_bucket(Bucket="amr")
 
     tools = Path(run_command("pg_config", "--bindir", capture_output=True, text=True).stdout.strip())
-    (data := root / "postgres").mkdir()
+    data = root / "postgres"
+    data.mkdir()
     shutil.chown(data, "postgres")
     run_command(tools / "initdb", "--auth=trust", data, user="postgres", cwd=data, stdout=subprocess.DEVNULL)
     is_ready = lambda: subprocess.run([tools / "pg_isready", "-qh", "127.0.0.1"]).returncode == 0  # noqa: E731

@@ -57,14 +57,17 @@ class _LabelSite(NamedTuple):
 
 
 def align_graph(graph: Graph, sentence: str) -> AlignedGraph:
-    """
+    """Return the alignment of the concepts and constants of `graph` to `sentence`.
+
     >>> graph = Graph("g", {"g": Node("go-02", [(":ARG0", "h"), (":polarity", "-")]), "h": Node("he", [])})
     >>> aligned = align_graph(graph, "He didn't go.")
     >>> aligned.tokens, " ".join(aligned.penman.split())
     (['He', 'did', "n't", 'go', '.'], '(g / go-02~e.3 :ARG0 (h / he~e.0) :polarity -~e.2)')
     """
     tokens = list(_TOKEN.finditer(sentence))
-    words = [(index, word) for index, token in enumerate(tokens) if (word := _normalize_text(token[0]))]
+    words = [
+        (index, word) for index, word in enumerate(_normalize_text(token[0]) for token in tokens) if word
+    ]
     sites = list(_iterate_label_sites(graph))
     assignment = _assign_words(graph, sites, [word for _, word in words]) if words else {}
     alignments = []
@@ -74,7 +77,8 @@ def align_graph(graph: Graph, sentence: str) -> AlignedGraph:
     for row, span in sorted(assignment.items()):
         variable, branch, role, label = sites[row]
         indices = tuple(words[word_index][0] for word_index in span)
-        start, end = tokens[indices[0]].start(), tokens[indices[-1]].end()
+        start = tokens[indices[0]].start()
+        end = tokens[indices[-1]].end()
         alignments.append(Alignment(variable, role, label, start, end, indices))
         annotated_label = f"{label}~e.{','.join(map(str, indices))}"
         if branch is None:
@@ -102,15 +106,18 @@ def _normalize_text(text: str) -> str:
 
 def _assign_words(graph: Graph, sites: Sequence[_LabelSite], words: Sequence[str]) -> dict[int, range]:
     """Return the word indices of each aligned label, by the label's row."""
-    match_scores, lengths = np.zeros((len(sites), len(words))), np.ones((len(sites), len(words)), int)
+    match_scores = np.zeros((len(sites), len(words)))
+    lengths = np.ones((len(sites), len(words)), int)
     index = _WordIndex(words)
     for row, site in enumerate(sites):
         for word_index, length, score in index.find_matches(site, graph):
             if score > match_scores[row, word_index]:
-                match_scores[row, word_index], lengths[row, word_index] = score, length
+                match_scores[row, word_index] = score
+                lengths[row, word_index] = length
     if not match_scores.any():
         return {}
-    affinity, positions = _compute_affinity(graph, sites), np.arange(len(words))
+    affinity = _compute_affinity(graph, sites)
+    positions = np.arange(len(words))
     position_kernel = 1 / (1 + np.abs(positions[:, None] - positions) / 3)
     belief = match_scores**4 / np.maximum(match_scores**4, 1e-9).sum(axis=1, keepdims=True)
     for _ in range(_ITERATION_COUNT):
@@ -140,11 +147,14 @@ def _compute_affinity(graph: Graph, sites: Sequence[_LabelSite]) -> Array:
     for row, site in enumerate(sites):
         edges_of_site = graph.nodes[site.variable].branches if site.branch is None else [("", site.variable)]
         for neighbor_row in (rows[target] for _, target in edges_of_site if target in rows):
-            edges[row, neighbor_row] = edges[neighbor_row, row] = 1
-    affinity, reachable = np.zeros_like(edges), np.eye(len(sites), dtype=np.float32)
+            edges[row, neighbor_row] = 1
+            edges[neighbor_row, row] = 1
+    affinity = np.zeros_like(edges)
+    reachable = np.eye(len(sites), dtype=np.float32)
     for distance in range(5):
         next_reachable = np.minimum(reachable @ edges, 1)
-        affinity, reachable = affinity + (next_reachable - reachable) * 0.5**distance, next_reachable
+        affinity = affinity + (next_reachable - reachable) * 0.5**distance
+        reachable = next_reachable
     return affinity
 
 
@@ -173,7 +183,8 @@ class _WordIndex:
         is_entity_type = site.role is None and any(
             role == ":name" for role, _ in graph.nodes[site.variable].branches
         )
-        weight, normalized_label = 0.75 if is_entity_type else 1.0, _normalize_text(label)
+        weight = 0.75 if is_entity_type else 1.0
+        normalized_label = _normalize_text(label)
         yield from ((word_index, 1, 0.85 * weight) for word_index in self._by_label.get(label, ()))
         for word_index in self._by_initial.get(normalized_label[:1], ()):
             joined_words = ""
@@ -237,9 +248,8 @@ def _align_parent_nodes(graph: Graph, alignments: list[Alignment]) -> list[Align
             if spans_children or role == ":name"
             for end in spans.get(target, ())
         ]
-        if variable not in aligned_variables and (
-            offsets := spans[variable] + child_offsets if spans_children else child_offsets
-        ):
+        offsets = spans[variable] + child_offsets if spans_children else child_offsets
+        if offsets and variable not in aligned_variables:
             spans[variable] = offsets
             parent_alignments.append(Alignment(variable, None, concept, min(offsets), max(offsets), ()))
     return parent_alignments[::-1]

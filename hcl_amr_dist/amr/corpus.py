@@ -153,7 +153,8 @@ def _split_blocks(
     field_pattern = re.compile(
         rf"::(?:(snt|tok|{re.escape(sentence_key)})(?!\S)(.*)|(\S+)((?:\s(?!::\S)|\S)*))", re.DOTALL
     )
-    block, is_empty = Block(path), True
+    block = Block(path)
+    is_empty = True
     for line_number, (previous_line, line) in enumerate(pairwise(chain([""], lines)), 1):
         stripped = line.lstrip()
         if "\0" in line:
@@ -168,16 +169,19 @@ def _split_blocks(
                 keys = set() if is_repetition else fields.keys() & _IDENTIFYING_KEYS
                 if block.lines or _starts_next_entry(block, keys):
                     yield block
-                    block, is_empty = Block(path), False
+                    block = Block(path)
+                    is_empty = False
                 block.is_double_spaced |= block.follows_blank_line
                 block.metadata |= fields
-                block.metadata_line, block.follows_blank_line = block.metadata_line or line_number, False
+                block.metadata_line = block.metadata_line or line_number
+                block.follows_blank_line = False
             elif block.lines:
                 block.lines.append("")
         elif stripped or block.lines:
             if line.startswith("(") and block.lines and _starts_next_graph(block):
                 yield block
-                block, is_empty = Block(path), False
+                block = Block(path)
+                is_empty = False
             block.graph_line = block.graph_line or line_number
             block.lines.append(line)
         elif block.metadata:

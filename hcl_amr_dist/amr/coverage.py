@@ -36,7 +36,8 @@ def count_uncovered_words(graph: Graph, sentence: str) -> int:
                 *(label[:_STEM_LENGTH] for label in get_candidate_labels(word)),
                 word[: _STEM_LENGTH - 1],
             )
-            if matched_stem := next((stem for stem in candidate_stems if stem_counts[stem] > 0), None):
+            matched_stem = next((stem for stem in candidate_stems if stem_counts[stem] > 0), None)
+            if matched_stem:
                 stem_counts[matched_stem] -= 1
             else:
                 uncovered_count += 1

@@ -37,7 +37,8 @@ _BARE_CONSTANT = re.compile(r"[-+]|-?\d+(\.\d+)?|imperative|interrogative|expres
 def reject_unsupported_format(head_lines: list[str], path: str) -> None:
     text = "\n".join(line[:1000] for line in head_lines)
     for pattern, cause in _UNSUPPORTED_FORMATS:
-        if match := re.search(pattern, text):
+        match = re.search(pattern, text)
+        if match:
             raise InputFileError(path, 1 + text.count("\n", 0, match.end() - 1), cause)
 
 
@@ -48,13 +49,17 @@ def is_umr(head_lines: list[str]) -> bool:
 
 def convert_umr_lines(lines: Iterable[str]) -> Iterator[str]:
     """Keep each sentence and its sentence-level graph. Other lines become blank, so line numbers hold."""
-    is_in_graph = has_sentence = False
+    is_in_graph = False
+    has_sentence = False
     for line in lines:
-        if match := _UMR_SENTENCE.match(line):
-            is_in_graph, has_sentence = False, bool(match[2])
+        match = _UMR_SENTENCE.match(line)
+        if match:
+            is_in_graph = False
+            has_sentence = bool(match[2])
             yield f"# ::id {match[1]}" + (f" ::snt {match[2]}" if has_sentence else "")
         elif line.startswith("#"):
-            if section := _UMR_SECTION.match(line):  # Any other such line is a comment.
+            section = _UMR_SECTION.match(line)
+            if section:  # Any other such line is a comment.
                 is_in_graph = bool(section["graph"])
             yield "#"
         elif line.startswith("Words:") and not has_sentence:

@@ -182,7 +182,8 @@ class Grammar:
         for row, sequence in zip(tokens, sequences, strict=True):
             row[: len(sequence)] = sequence
         grammar_state = self.create_state(np.zeros(len(sequences)), max_length)
-        state_history, count_history = np.empty_like(tokens), np.empty_like(tokens)
+        state_history = np.empty_like(tokens)
+        count_history = np.empty_like(tokens)
         for position in range(max_length):
             state_history[:, position] = grammar_state.states
             count_history[:, position] = grammar_state.pointer_counts

@@ -6,7 +6,8 @@ from hcl_amr_dist.amr.byte_automaton import ByteState, build_subword_transitions
 from hcl_amr_dist.amr.grammar import BRANCH, DEAD, DEFINE, INFINITE_COST, START, VALUE, Grammar, PointerLayout
 from hcl_amr_dist.arrays import Array
 
-_NEEDS_CHARACTER, _FIRST_BYTE_STATE = 5, 6  # The former is inside a quoted concept that is still empty.
+_NEEDS_CHARACTER = 5  # inside a quoted concept that is still empty
+_FIRST_BYTE_STATE = 6
 
 
 def build_pointer_grammar(layout: PointerLayout) -> Grammar:

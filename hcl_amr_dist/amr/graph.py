@@ -82,7 +82,8 @@ class Graph:
         path: list[str] = []
         for depth, role, target, _ in self.traverse_depth_first():
             path[depth - 1 :] = [target]
-            if depth > 1 and (edge := deinvert_edge(path[-2], role, target)) not in seen_edges:
+            edge = deinvert_edge(path[-2], role, target) if depth > 1 else None
+            if edge and edge not in seen_edges:
                 seen_edges.add(edge)
                 nodes[path[-2]].branches.append((role, target))
         return Graph(self.top, nodes)
@@ -124,5 +125,6 @@ def deinvert_edge(source: str, role: str, target: str) -> tuple[str, str, str]:
     (('w', ':ARG0', 'b'), ('j', ':consist-of', 'c'))
     """
     while role.endswith("-of") and role not in _NON_INVERSE_ROLES:
-        source, role, target = target, role[:-3], source
+        role = role.removesuffix("-of")
+        source, target = target, source
     return source, role, target

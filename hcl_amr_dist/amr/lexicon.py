@@ -58,10 +58,10 @@ def get_candidate_labels(word: str) -> list[str]:
     (['go'], ['-', 'happy'], ['21'])
     """
     labels = _LABELS_BY_WORD.get(word, [])
-    if negation := re.fullmatch(
-        r"(?:un|non|i[nmr](?=\w+(?:ble|ent|tive|te)(?:ly)?$))(\w{4,})|(\w{3,})less", word
-    ):
+    negation = re.fullmatch(r"(?:un|non|i[nmr](?=\w+(?:ble|ent|tive|te)(?:ly)?$))(\w{4,})|(\w{3,})less", word)
+    if negation:
         return [*labels, "-", negation[1] or negation[2]]
-    if number := re.fullmatch(r"(\d+)[^\W\d]+", word):
+    number = re.fullmatch(r"(\d+)[^\W\d]+", word)
+    if number:
         return [*labels, number[1]]
     return labels

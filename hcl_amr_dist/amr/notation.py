@@ -11,7 +11,8 @@ from hcl_amr_dist.errors import InputFileError
 
 MAX_VARIABLES = 5000
 
-SYMBOL_DELIMITERS, FORBIDDEN_SYMBOL_INITIALS = '"()/:~', "#“”"
+SYMBOL_DELIMITERS = '"()/:~'
+FORBIDDEN_SYMBOL_INITIALS = "#“”"
 
 SYMBOL_PATTERN = rf"[^\s{SYMBOL_DELIMITERS}{FORBIDDEN_SYMBOL_INITIALS}][^\s{SYMBOL_DELIMITERS}]*+"
 ATOM_PATTERN = rf'"(?:[^"\\\n]++|\\.)*+"|{SYMBOL_PATTERN}'
@@ -48,7 +49,8 @@ def parse_graphs(text: str, path: str = "<text>", first_line: int = 1) -> Iterat
     definitions: dict[str, tuple[str, int]] = {}
     reference_offsets: dict[str, int] = {}
     open_variables: list[str] = []
-    line, line_offset = first_line, 0
+    line = first_line
+    line_offset = 0
     for item in _ITEM.finditer(text.rstrip()):
         closing, role, variable, atom, reference_role, reference, remainder = item.groups()
         if reference and open_variables:  # `penman` may write a variable that is defined elsewhere as `(v)`.
@@ -70,7 +72,10 @@ def parse_graphs(text: str, path: str = "<text>", first_line: int = 1) -> Iterat
                 top = next(iter(nodes))
                 line += text.count("\n", line_offset, definition_offsets[top])
                 yield line, Graph(top, nodes, definitions)
-                line_offset, nodes, definition_offsets, definitions = definition_offsets[top], {}, {}, {}
+                line_offset = definition_offsets[top]
+                nodes = {}
+                definition_offsets = {}
+                definitions = {}
         elif remainder:
             raise build_error(
                 item.start(7), _describe_syntax_error(remainder, is_inside_graph=bool(open_variables))

@@ -24,7 +24,8 @@ def sort_branches_by_word_position(graph: Graph, sentence: str) -> Graph:
     for depth, role, target, concept in graph.traverse_depth_first():
         parent = path[depth - 2][2] if depth > 1 else ""
         path[depth - 1 :] = [(parent, role, target)]
-        if (start := starts.get((target, None, concept) if concept else path[-1])) is not None:
+        start = starts.get((target, None, concept) if concept else path[-1])
+        if start is not None:
             for edge in path:
                 positions_by_edge[edge].append(start)
     nodes = {}

@@ -90,7 +90,8 @@ def split_file(path: str, options: ReaderOptions) -> Iterator[Block]:
 
 def _convert_rows(rows: Iterable[Row], path: str, options: ReaderOptions) -> Iterator[Block]:
     rows = (_convert_mrp_row(row) if is_mrp(row.values) else row for row in rows if row.values or row.cause)
-    if not (head_rows := list(islice(rows, HEAD_LINE_COUNT))):
+    head_rows = list(islice(rows, HEAD_LINE_COUNT))
+    if not head_rows:
         if get_table_format(path) == "parquet":  # A dataset may have empty parts.
             return
         raise InputFileError(path, None, NO_GRAPHS_MESSAGE)

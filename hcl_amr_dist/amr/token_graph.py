@@ -49,7 +49,8 @@ def gather_decoder_inputs(
     length, 3], positions as in `compute_history_mask` -> [rows, queries, 3], or without `layout`
     only the token, [rows, queries, 1]
     """
-    rows, xp = build_index_range(len(annotations), annotations)[:, None], get_array_namespace(annotations)
+    rows = build_index_range(len(annotations), annotations)[:, None]
+    xp = get_array_namespace(annotations)
     if layout is None:
         return tokens[rows, positions][..., None]
     node, parent, _ = xp.moveaxis(annotations[rows, positions], -1, 0)
@@ -92,7 +93,8 @@ def _compute_adjacency(annotations: Array, positions: Array) -> Array:
     query_annotations = annotations[build_index_range(len(annotations), annotations)[:, None], positions]
     node, parent, role = (query_annotations[:, :, field, None] for field in range(3))
     key_node, key_parent, key_role = (annotations[:, None, :, field] for field in range(3))
-    is_node, key_is_node = role == 0, key_role == 0
+    is_node = role == 0
+    key_is_node = key_role == 0
     adjacent: Array = (
         (node == key_node)
         | ((parent == key_node) & key_is_node)

@@ -91,7 +91,7 @@ class ChunkStore:
         return set((self.path / "parts").list_names())
 
     def save_chunk(self, key: str, predictions: str) -> None:
-        """`predictions` is a JSON array."""
+        """Store `predictions`, a JSON array, atomically."""
         (self.path / "parts" / key).write_text(predictions)
 
     def has_valid_chunk(self, chunk: Chunk) -> bool:
@@ -122,6 +122,7 @@ def split_into_chunks(items: Iterable[InputItem], header: JobHeader) -> Iterator
         cost += estimate_cost(item)
         if cost >= header.chunk_size or len(buffer) == _MAX_ROWS:
             yield build_chunk()
-            buffer, cost = [], 0
+            buffer = []
+            cost = 0
     if buffer:
         yield build_chunk()

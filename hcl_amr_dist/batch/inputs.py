@@ -88,7 +88,8 @@ class InputFiles:
         return self.format or get_table_format(path)
 
     def _read_file(self, path: str) -> Iterator[InputItem]:
-        source, input_format = self.copies.get(path, path), self.get_declared_format(path)
+        source = self.copies.get(path, path)
+        input_format = self.get_declared_format(path)
         if not self.format and StoragePath(path).format_suffix in _BINARY_SUFFIXES:
             raise InputFileError(path, None, "save it as text, CSV, JSON Lines or Parquet, gzipped or not")
         column = self.column or self.options.sentence_key
@@ -116,9 +117,13 @@ class InputFiles:
         return _join_paragraphs(items) if input_format == InputFormat.PARAGRAPHS else items
 
     def _check_text(self, item: InputItem, path: str, line: int, is_cell: bool = False) -> InputItem:
-        """A well-formed row's cell may have a NUL or half of an emoji, whatever the file's encoding."""
+        """Return `item`, marked as undecodable if its text is invalid.
+
+        A well-formed row's cell may have a NUL or half of an emoji, whatever the file's encoding.
+        """
         values = (item.sentence, item.id, *item.passthrough_columns, *item.passthrough_columns.values())
-        if is_valid_text(text := "".join(value for value in values if isinstance(value, str))):
+        text = "".join(value for value in values if isinstance(value, str))
+        if is_valid_text(text):
             return item
         has_wrong_encoding = not is_cell or has_undecodable_byte(text)
         cause = (
@@ -147,7 +152,8 @@ class InputFiles:
             if id_column:  # It also passes through, so that the results can be joined on it.
                 item_id = values.get(id_column)
             else:
-                item_id = values.pop(keys[0]) if (keys := find_columns(values, ["id"])) else None
+                keys = find_columns(values, ["id"])
+                item_id = values.pop(keys[0]) if keys else None
             if column in values:
                 sentence, cause = _convert_sentence(values.pop(column), column)
             elif values or item_id is not None:

@@ -58,22 +58,25 @@ def parse_files(
     options: ParseOptions,
     worker_pool: WorkerPool,
 ) -> StatusCounter:
-    """A job without `output`, or with a pipe as its output, is not resumable."""
+    """Parse `inputs` to `output`, and return the status counts.
+
+    A job without `output`, or with a pipe as its output, is not resumable.
+    """
     validate_output_path(output, inputs.paths)
     with ExitStack() as stack:
-        status, standard_output = (
-            stack.enter_context(StatusLine()),
-            stack.enter_context(reserve_standard_output()),
-        )
+        status = stack.enter_context(StatusLine())
+        standard_output = stack.enter_context(reserve_standard_output())
         stack.callback(worker_pool.close)  # Ray may print until it has stopped.
-        if is_resumable := output is not None and not is_stream(output):
+        is_resumable = output is not None and not is_stream(output)
+        if is_resumable:
             chunk_store = ChunkStore(StoragePath.from_location(output or "").with_suffix(".partial"))
         else:
             chunk_store = ChunkStore(StoragePath(stack.enter_context(tempfile.TemporaryDirectory())))
         chunk_store.validate_directory()
         stack.enter_context(chunk_store.path.acquire_lock(f"another process is writing {output}"))
         stack.callback(_delete_if_empty, chunk_store)
-        if (directory := chunk_store.path.local_path) and is_resumable and Path(output or "").exists():
+        directory = chunk_store.path.local_path
+        if directory and is_resumable and Path(output or "").exists():
             directory.chmod(0o700)  # The output that it replaces may be private.
         inputs = _copy_piped_inputs(inputs, chunk_store, stack)
         statistics = _scan_inputs(inputs, status)
@@ -121,7 +124,8 @@ def _copy_piped_inputs(inputs: InputFiles, chunk_store: ChunkStore, stack: ExitS
     copies = {}
     for index, path in enumerate(filter(is_stream, dict.fromkeys(paths))):
         directory = chunk_store.path.local_path or Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        with open_bytes(path) as pipe, (copy := directory / f"input-{index}").open("wb") as file:
+        copy = directory / f"input-{index}"
+        with open_bytes(path) as pipe, copy.open("wb") as file:
             shutil.copyfileobj(pipe, file)
         copies[path] = str(copy)
     return replace(inputs, paths=paths, copies=copies)
@@ -129,7 +133,9 @@ def _copy_piped_inputs(inputs: InputFiles, chunk_store: ChunkStore, stack: ExitS
 
 def _scan_inputs(inputs: InputFiles, status: StatusLine) -> _InputStatistics:
     """Read the whole input once, so that an error in the last file is raised before parsing starts."""
-    row_count, cost, digest = 0, 0, hashlib.sha256()
+    row_count = 0
+    cost = 0
+    digest = hashlib.sha256()
     for row_count, item in enumerate(inputs, 1):
         cost += estimate_cost(item)
         digest.update(get_parser_input(item).encode(errors="surrogatepass") + b"\xff")
@@ -146,17 +152,17 @@ def _start_job(
     worker_pool: WorkerPool,
 ) -> tuple[JobHeader, Path]:
     """Store the job's header, and return it with the model directory. A resumed job keeps its chunks."""
-    previous, resolved_model = chunk_store.load_header(), name
+    previous = chunk_store.load_header()
+    resolved_model = name
     if is_alias(name):
         resolved_model = (
             previous.resolved_model if previous and previous.model == name else pin_model_version(name)
         )
         logger.info(f"{name} is {resolved_model} for this job")
-    model = load_model(directory := resolve_model_directory(resolved_model))
-    model_hash, stored_options = (
-        hash_model_directory(directory),
-        build_options_record(options, worker_pool.precision),
-    )
+    directory = resolve_model_directory(resolved_model)
+    model = load_model(directory)
+    model_hash = hash_model_directory(directory)
+    stored_options = build_options_record(options, worker_pool.precision)
     if previous and previous.model_sha256 == model_hash and previous.options == stored_options:
         chunk_size = previous.chunk_size
         if previous.input_sha256 != statistics.sha256:
@@ -196,12 +202,16 @@ def _parse_missing_chunks(
     directory: Path,
     status: StatusLine,
 ) -> None:
-    part_keys, stored_keys, pending = chunk_store.list_keys(), set[str](), dict[str, tuple[int, int]]()
-    row_count = cost = 0
+    part_keys = chunk_store.list_keys()
+    stored_keys = set[str]()
+    pending = dict[str, tuple[int, int]]()
+    row_count = 0
+    cost = 0
     for chunk in split_into_chunks(inputs, header) if part_keys else ():
         if chunk.key in part_keys and chunk_store.has_valid_chunk(chunk):
             stored_keys.add(chunk.key)
-            row_count, cost = row_count + len(chunk.items), cost + sum(map(estimate_cost, chunk.items))
+            row_count = row_count + len(chunk.items)
+            cost = cost + sum(map(estimate_cost, chunk.items))
     if row_count:
         logger.info(f"Resuming with {row_count:,} of {statistics.row_count:,} sentences done")
 

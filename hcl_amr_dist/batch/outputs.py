@@ -68,7 +68,8 @@ class StatusCounter:
     def __str__(self) -> str:
         counts = (f"{count:,} {status}" for status, count in self.statuses.most_common())
         lines = [*self._errors.format_lines(), ", ".join(counts) or "The input has no lines."]
-        if count := self._multi_sentence_count:
+        count = self._multi_sentence_count
+        if count:
             inputs = "1 input has" if count == 1 else f"{count:,} inputs have"
             lines.append(f"{inputs} several sentences, which one graph may not cover; --split parses each.")
         return "\n".join(lines)
@@ -103,7 +104,7 @@ def _convert_to_string(value: Any) -> str:
 
 
 def _replace_non_finite(value: Any) -> Any:
-    """JSON has no NaN and no infinity."""
+    """Return `value` with None for each NaN and infinity, which JSON lacks."""
     if isinstance(value, dict):
         return {key: _replace_non_finite(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -113,7 +114,9 @@ def _replace_non_finite(value: Any) -> Any:
 
 def _format_penman_entry(record: Record) -> str:
     fields = dict(record)
-    graph, sentence, tokens = fields.pop("penman"), fields.pop("sentence"), fields.pop("tokens", None)
+    graph = fields.pop("penman")
+    sentence = fields.pop("sentence")
+    tokens = fields.pop("tokens", None)
     if fields["status"] == "ok":
         del fields["status"]
     fields.pop("alignments", None)  # They are marked in the graph.

@@ -21,8 +21,9 @@ _CONVERSION_ERRORS = (pa.ArrowException, OverflowError, TypeError, ValueError)
 def write_parquet(
     records: Iterable[Record], inputs: InputFiles, options: ParseOptions, file: BinaryIO
 ) -> None:
-    """Each column keeps its type. A column whose values have no common type is written as text."""
-    string_type, inferred_types = pa.string(), _infer_column_types(inputs, options)
+    """Write `records`. Each column keeps its type, or is text if its values have no common type."""
+    string_type = pa.string()
+    inferred_types = _infer_column_types(inputs, options)
     types = {"id": inferred_types.pop("id", string_type)}
     types |= build_arrow_types(options) | {"cause": string_type}
     types |= inferred_types
@@ -37,7 +38,8 @@ def write_parquet(
 
 def _infer_column_types(inputs: InputFiles, options: ParseOptions) -> dict[str, Any]:
     """Return the types of the id and the pass-through columns, with None where only text fits."""
-    declared_types, types = _read_declared_types(inputs, options), dict[str, Any]()
+    declared_types = _read_declared_types(inputs, options)
+    types = dict[str, Any]()
     rows = ({"id": item.id, **item.origin, **get_passthrough_columns(item, options)} for item in inputs)
     inexact_columns = set()  # A float, even in a later row, must not convert these to float64.
     for group in batched(rows, _ROW_GROUP_SIZE, strict=False):

@@ -20,7 +20,7 @@ def get_parser_input(item: InputItem) -> str:
 def predict_sentences(
     parser: Parser, sentences: Iterable[str], options: ParseOptions
 ) -> Iterator[Prediction]:
-    """A prediction is a record without the fields that come from the input."""
+    """Yield each sentence's record, without the fields that come from the input."""
     for result in parser.stream(sentences, options.beam, options.n_best):
         prediction = result.to_dict(options.align, options.triples)
         del prediction["id"], prediction["sentence"]

@@ -26,11 +26,12 @@ def parse_stream(
     options: ParseOptions,
     worker_pool: LocalWorkerPool,
 ) -> StatusCounter:
-    validate_output_path(
-        None, [*inputs.paths, *list_model_inputs(model, directory := resolve_model_directory(model))]
-    )
-    parser, status_counter = worker_pool.load_parser(directory), StatusCounter()
-    if is_interactive := list(inputs.paths) == [STDIN] and sys.stdin.isatty():
+    directory = resolve_model_directory(model)
+    validate_output_path(None, [*inputs.paths, *list_model_inputs(model, directory)])
+    parser = worker_pool.load_parser(directory)
+    status_counter = StatusCounter()
+    is_interactive = list(inputs.paths) == [STDIN] and sys.stdin.isatty()
+    if is_interactive:
         inputs = replace(inputs, format=inputs.format or InputFormat.TEXT)
         logger.info("Type one sentence on each line. Ctrl-D ends the input.")
     items, lookahead = tee(inputs)

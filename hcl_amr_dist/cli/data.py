@@ -19,7 +19,8 @@ def list_corpora(as_json: JsonOption = False) -> None:
     """List the corpora with their licences. Those marked restricted need --accept-terms."""
     from hcl_amr_dist.data.catalog import load_catalog
 
-    directory, corpora = get_corpora_directory(), load_catalog().values()
+    directory = get_corpora_directory()
+    corpora = load_catalog().values()
     is_present = {
         corpus.name: all((directory / path).exists() for path in corpus.outputs) for corpus in corpora
     }
@@ -59,11 +60,14 @@ def download_corpora(
     from hcl_amr_dist.data.catalog import load_catalog
     from hcl_amr_dist.data.download import download_corpus
 
-    catalog, directory = load_catalog(), get_corpora_directory()
-    if unknown_names := [name for name in names if name not in (*catalog, "all")]:
+    catalog = load_catalog()
+    directory = get_corpora_directory()
+    unknown_names = [name for name in names if name not in (*catalog, "all")]
+    if unknown_names:
         raise UserError(f"there is no corpus `{unknown_names[0]}`; the names are {', '.join(catalog)}")
     corpora = [corpus for name, corpus in catalog.items() if name in names or "all" in names]
-    if not accepts_terms and (restricted := [corpus for corpus in corpora if corpus.is_restricted]):
+    restricted = [corpus for corpus in corpora if corpus.is_restricted]
+    if restricted and not accepts_terms:
         heading = "these corpora are non-commercial or unlicensed; if that suits your use, add --accept-terms"
         raise UserError("\n  ".join([heading, *(f"{corpus.name}: {corpus.notice}" for corpus in restricted)]))
     for corpus in corpora:

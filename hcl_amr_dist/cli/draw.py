@@ -4,17 +4,14 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from hcl_amr_dist.cli.options import (
-    EncodingOption,
-    GraphColumnOption,
-    OnErrorOption,
-    SentenceKeyOption,
-)
+from hcl_amr_dist.cli.options import add_reader_options
 from hcl_amr_dist.storage.paths import StoragePath
 from hcl_amr_dist.storage.reading import ReaderOptions
 
 
+@add_reader_options
 def draw_graphs(
+    reader_options: ReaderOptions,
     sources: Annotated[
         list[str] | None,
         Argument(metavar="[GRAPHS]...", help="Corpus files or parser output. Default: standard input."),
@@ -26,10 +23,6 @@ def draw_graphs(
     graph_ids: Annotated[
         list[str] | None, Option("--id", help="Draw only the graph with this id. Repeatable.")
     ] = None,
-    encoding: EncodingOption = "utf-8",
-    sentence_key: SentenceKeyOption = None,
-    graph_column: GraphColumnOption = None,
-    on_error: OnErrorOption = None,
 ) -> None:
     """Draw one graph as SVG, or several as an HTML page."""
     from hcl_amr_dist.storage.files import STDIN, find_files
@@ -39,7 +32,5 @@ def draw_graphs(
     input_paths = find_files(sources or STDIN)
     file_suffix = StoragePath(output_path).format_suffix if output_path else None
     with open_text_output(output_path, input_paths) as output_file:
-        entries = select_entries(
-            input_paths, graph_ids or [], ReaderOptions(encoding, sentence_key, graph_column, on_error)
-        )
+        entries = select_entries(input_paths, graph_ids or [], reader_options)
         output_file.write(render_entries(entries, file_suffix))

@@ -11,15 +11,12 @@ from hcl_amr_dist.choices import Convention
 from hcl_amr_dist.cli.options import (
     BeamOption,
     DeviceOption,
-    EncodingOption,
-    GraphColumnOption,
     IgnoreWikiOption,
     JsonOption,
     ModelArgument,
-    OnErrorOption,
     PrecisionOption,
-    SentenceKeyOption,
     WorkersOption,
+    add_reader_options,
 )
 from hcl_amr_dist.cli.parse import open_worker_pool
 from hcl_amr_dist.cli.score import print_comparison
@@ -31,7 +28,9 @@ from hcl_amr_dist.storage.reading import ReaderOptions
 logger = logging.getLogger(__name__)
 
 
+@add_reader_options
 def evaluate_parser(
+    reader_options: ReaderOptions,
     model: ModelArgument,
     inputs: Annotated[list[str], Argument(metavar="CORPUS...", help="Gold graphs, scored as one corpus.")],
     as_json: JsonOption = False,
@@ -54,17 +53,14 @@ def evaluate_parser(
     workers: WorkersOption = None,
     device: DeviceOption = "auto",
     precision: PrecisionOption = "auto",
-    encoding: EncodingOption = "utf-8",
-    sentence_key: SentenceKeyOption = None,
-    graph_column: GraphColumnOption = None,
-    on_error: OnErrorOption = None,
 ) -> None:
     """Parse the sentences of a corpus, and score the results against its graphs."""
     from hcl_amr_dist.amr.corpus import format_entry
     from hcl_amr_dist.batch.corpus_predictions import predict_entries
     from hcl_amr_dist.config.schema import NAME_PATTERN
     from hcl_amr_dist.data.catalog import require_corpora
-    from hcl_amr_dist.data.prepare import CorpusSelection, read_held_out
+    from hcl_amr_dist.data.prepare import read_held_out
+    from hcl_amr_dist.data.selection import CorpusSelection
     from hcl_amr_dist.inference.evaluation import score_held_out
     from hcl_amr_dist.inference.model_resolver import list_model_inputs, resolve_model_directory
     from hcl_amr_dist.scoring.results import Comparison
@@ -79,8 +75,7 @@ def evaluate_parser(
     if log_name is not None and not (is_registry_uri(model) and re.fullmatch(NAME_PATTERN, log_name)):
         raise UserError("--log needs a models:/ URI, and a name of letters, digits, `.`, `_` and `-`")
     require_corpora(inputs)
-    options = ReaderOptions(encoding, sentence_key, graph_column, on_error)
-    held_out_sets = [read_held_out(CorpusSelection(source, options)) for source in inputs]
+    held_out_sets = [read_held_out(CorpusSelection(source, reader_options)) for source in inputs]
     gold = [pair.entry for held_out in held_out_sets for pair in held_out.pairs]
     for message in (message for held_out in held_out_sets for message in held_out.messages):
         logger.warning(message)

@@ -6,11 +6,8 @@ from typing import Annotated, Any
 import typer
 
 from hcl_amr_dist.cli.options import (
-    EncodingOption,
-    GraphColumnOption,
     JsonOption,
-    OnErrorOption,
-    SentenceKeyOption,
+    add_reader_options,
 )
 from hcl_amr_dist.cli.printing import print_table
 from hcl_amr_dist.errors import UserError
@@ -20,7 +17,9 @@ from hcl_amr_dist.storage.reading import ErrorSummary, ReaderOptions
 _MAX_LISTED_OVERLAPS = 50
 
 
+@add_reader_options
 def run_inspection(
+    reader_options: ReaderOptions,
     corpus: Annotated[
         list[str],
         typer.Argument(
@@ -37,10 +36,6 @@ def run_inspection(
             "--round-trip", metavar="OUTPUT", help="Write each graph after tokenizing and decoding."
         ),
     ] = None,
-    encoding: EncodingOption = "utf-8",
-    sentence_key: SentenceKeyOption = None,
-    graph_column: GraphColumnOption = None,
-    on_error: OnErrorOption = None,
 ) -> None:
     """Validate a corpus and print its statistics. Errors are listed, and set exit status 1."""
     from hcl_amr_dist.data.inspection import inspect_corpus, open_corpus, write_round_trip
@@ -48,8 +43,9 @@ def run_inspection(
     from hcl_amr_dist.storage.files import find_files
     from hcl_amr_dist.storage.outputs import open_text_output, validate_output_path, validate_output_suffix
 
-    paths, vocabulary = find_files(corpus), None
-    options, input_paths = ReaderOptions(encoding, sentence_key, graph_column, on_error), list(paths)
+    paths = find_files(corpus)
+    vocabulary = None
+    input_paths = list(paths)
     if model:
         from hcl_amr_dist.inference.model_resolver import resolve_model_directory
         from hcl_amr_dist.model.importers import load_vocabulary
@@ -59,14 +55,14 @@ def run_inspection(
         input_paths += find_files(directory)
     validate_output_suffix(round_trip or "", (), "--round-trip writes PENMAN, so use .amr or .txt")
     validate_output_path(round_trip, input_paths)
-    read_blocks = open_corpus(paths, options)
+    read_blocks = open_corpus(paths, reader_options)
     report = inspect_corpus(read_blocks, vocabulary)
     statistics = report.to_dict()
     if as_json:
         print(json.dumps(statistics, indent=2))
     else:
         _print_tables(statistics)
-    if round_trip and report.files and (report.is_fully_parsed or on_error == "skip"):
+    if round_trip and report.files and (report.is_fully_parsed or reader_options.on_error == "skip"):
         with open_text_output(round_trip, input_paths) as file:
             write_round_trip(
                 read_blocks, report.fit_vocabulary(vocabulary or PointerVocabulary.build_byte_level()), file
@@ -74,7 +70,7 @@ def run_inspection(
     for note in [] if as_json else ErrorSummary(report.notes).format_lines():
         print(f"note: {note}")
     errors = ErrorSummary(report.errors)
-    if on_error == "skip" and report.files and report.is_every_file_read:
+    if reader_options.on_error == "skip" and report.files and report.is_every_file_read:
         errors.log_skipped()
     elif errors.count:
         raise UserError("\n".join([format_count(errors.count, "error"), *errors.format_lines()]))
@@ -93,7 +89,8 @@ def _print_tables(statistics: dict[str, Any]) -> None:
         "Curriculum", ["depth", "graphs", "structure pool", "instance pool"], buckets, text_column_count=0
     )
     for shared in statistics["shared_sentences"][:_MAX_LISTED_OVERLAPS]:
-        files, lines = shared["files"], shared["lines"]
+        files = shared["files"]
+        lines = shared["lines"]
         names = (
             f"{', '.join(files[:2])} and {len(files) - 2:,} more files"
             if len(files) > 3
@@ -102,5 +99,6 @@ def _print_tables(statistics: dict[str, Any]) -> None:
         examples = ", ".join(" = ".join(map(str, numbers[:3])) for numbers in lines[:5])
         ellipsis = ", ..." if len(lines) > 5 else ""
         print(f"note: {names} share {format_count(len(lines), 'sentence')} (lines {examples}{ellipsis})")
-    if (unlisted_count := len(statistics["shared_sentences"]) - _MAX_LISTED_OVERLAPS) > 0:
+    unlisted_count = len(statistics["shared_sentences"]) - _MAX_LISTED_OVERLAPS
+    if unlisted_count > 0:
         print(f"note: {unlisted_count:,} more groups of files share sentences; --json lists them")

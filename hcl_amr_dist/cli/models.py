@@ -96,7 +96,8 @@ def promote_model(
     """Assign @champion, or another alias, to a version."""
     from hcl_amr_dist.tracking.catalog import find_version, set_version_alias
 
-    version, alias = find_version(model), alias.removeprefix("@")
+    version = find_version(model)
+    alias = alias.removeprefix("@")
     previous_number = set_version_alias(version, alias)
     suffix = f" (was {previous_number})" if previous_number else ""
     print(f"models:/{version.name}@{alias} is version {version.number}{suffix}")
@@ -177,7 +178,8 @@ def import_published_model(
     if name is not None and not re.fullmatch(NAME_PATTERN, name):
         raise UserError(f"--name may contain letters, digits, `.`, `_` and `-` (got {name!r})")
     with create_output_directory(output_directory) as staging_directory:
-        save_model(model := import_model(source, tokenizer, sha256), staging_directory)
+        model = import_model(source, tokenizer, sha256)
+        save_model(model, staging_directory)
     print(f"folder: {output_directory}")
     for key, value in model.provenance.items():
         print(f"{key}: {value}")

@@ -11,13 +11,10 @@ from hcl_amr_dist.batch.formats import InputFormat, OutputFormat
 from hcl_amr_dist.cli.options import (
     BeamOption,
     DeviceOption,
-    EncodingOption,
-    GraphColumnOption,
     ModelArgument,
-    OnErrorOption,
     PrecisionOption,
-    SentenceKeyOption,
     WorkersOption,
+    add_reader_options,
 )
 from hcl_amr_dist.parse_options import MAX_BEAM, ParseOptions
 from hcl_amr_dist.storage.model_names import DEFAULT_MODEL
@@ -29,7 +26,9 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 
+@add_reader_options
 def parse_sentences(
+    reader_options: ReaderOptions,
     model: ModelArgument = DEFAULT_MODEL,
     inputs: Annotated[
         list[str] | None,
@@ -64,17 +63,12 @@ def parse_sentences(
     ] = None,
     device: DeviceOption = "auto",
     precision: PrecisionOption = "auto",
-    encoding: EncodingOption = "utf-8",
-    sentence_key: SentenceKeyOption = None,
-    graph_column: GraphColumnOption = None,
-    on_error: OnErrorOption = None,
 ) -> None:
     """Parse sentences. Every input gets one result, in order. With -o, the job is resumable."""
     from hcl_amr_dist.batch.inputs import InputFiles
     from hcl_amr_dist.batch.outputs import select_output_format
     from hcl_amr_dist.storage.files import STDIN, find_files
 
-    reader_options = ReaderOptions(encoding, sentence_key, graph_column, on_error)
     sources = InputFiles(find_files(inputs or STDIN), input_format, column, split, id_column, reader_options)
     output = None if output == STDIN else output
     output_format = select_output_format(output, output_format)

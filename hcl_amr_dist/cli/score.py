@@ -2,6 +2,7 @@
 
 import json
 import logging
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,17 +10,15 @@ from typer import Argument, Option
 
 from hcl_amr_dist.cli.options import (
     ConventionOption,
-    EncodingOption,
-    GraphColumnOption,
     IgnoreWikiOption,
     JsonOption,
-    OnErrorOption,
-    SentenceKeyOption,
+    add_reader_options,
 )
 from hcl_amr_dist.cli.printing import print_table
 from hcl_amr_dist.errors import UserError
 from hcl_amr_dist.progress import StatusLine
 from hcl_amr_dist.scoring.options import DEFAULT_OPTIONS, PairBy
+from hcl_amr_dist.storage.reading import ReaderOptions
 
 if TYPE_CHECKING:
     from hcl_amr_dist.scoring.results import Comparison
@@ -27,7 +26,9 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 
+@add_reader_options
 def score_predictions(
+    reader_options: ReaderOptions,
     gold: Annotated[str, Argument(help="Gold graphs: a file, a directory or a quoted glob.")],
     predicted: Annotated[
         list[str], Argument(help="One system's predicted graphs. Pass several to run significance tests.")
@@ -70,10 +71,6 @@ def score_predictions(
         Option("--resamples", help="Number of resamples for the confidence interval and the paired test."),
     ] = DEFAULT_OPTIONS.resamples,
     seed: Annotated[int, Option("--seed", help="Random seed for resampling.")] = DEFAULT_OPTIONS.seed,
-    encoding: EncodingOption = "utf-8",
-    sentence_key: SentenceKeyOption = None,
-    graph_column: GraphColumnOption = None,
-    on_error: OnErrorOption = None,
 ) -> None:
     """Score predicted graphs against gold graphs: exact Smatch and the eight fine-grained metrics."""
     from hcl_amr_dist.scoring import compare
@@ -104,10 +101,7 @@ def score_predictions(
             progress=show_progress,
             convention=convention,
             pair_by=pair_by,
-            encoding=encoding,
-            sentence_key=sentence_key,
-            graph_column=graph_column,
-            on_error=on_error,
+            **asdict(reader_options),
         )
     if as_json:
         results = comparison if comparison.differences else comparison.systems[0]

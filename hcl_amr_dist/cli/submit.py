@@ -130,7 +130,8 @@ def _submit_model_command(context: Context, name: str) -> None:
     parameters = dict(command.make_context(f"hcl-amr {name}", list(context.args)).params)
     if any("${" in argument for argument in context.args):
         raise UserError(f"`{name}` does not expand ${{VARIABLE}}; expand it in the shell")
-    if (output := parameters["output"]) or name == "parse":
+    output = parameters["output"]
+    if output or name == "parse":
         validate_persistent_location("-o", output)
     options = [
         option.opts[0] if option.is_flag else f"{option.opts[0]}={parameters[option.name]}"

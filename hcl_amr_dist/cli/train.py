@@ -53,7 +53,8 @@ def train_parser(
 def _print_plan(config: Config) -> None:
     from hcl_amr_dist.training.plan import plan_training
 
-    plan, columns = plan_training(config), ["episodes", "updates", "examples", "tokens"]
+    plan = plan_training(config)
+    columns = ["episodes", "updates", "examples", "tokens"]
     counts_by_stage = {**plan.stages, "total": sum(plan.stages.values(), Counter())}
     rows = [[stage, *(f"{counts[name]:,}" for name in columns)] for stage, counts in counts_by_stage.items()]
     print_table(f"Schedule of {config.name}, in target tokens", ["stage", *columns], rows)

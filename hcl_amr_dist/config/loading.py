@@ -46,7 +46,8 @@ def read_settings(path: str, overrides: Sequence[str] = (), keep_unset: bool = F
 def set_dotted_key(settings: dict[str, Any], dotted_key: str, value: Any) -> None:
     *sections, leaf_key = dotted_key.split(".")
     for key in sections:
-        if not isinstance(existing := settings.get(key), dict):
+        existing = settings.get(key)
+        if not isinstance(existing, dict):
             settings[key] = {"test": existing} if key == "test" and existing else {}
         settings = settings[key]
     settings[leaf_key] = value
@@ -86,7 +87,8 @@ def _read_with_base(path: str, remaining_depth: int) -> dict[str, Any]:
     )  # Text copied from a web page has no-break spaces.
     if not isinstance(file_settings, dict):
         raise InputFileError(path, None, "expected settings such as `name: my-parser`")
-    if (base_path := file_settings.pop("extends", None)) is None:
+    base_path = file_settings.pop("extends", None)
+    if base_path is None:
         return file_settings
     if not remaining_depth:
         raise InputFileError(path, None, "`extends` forms a cycle")

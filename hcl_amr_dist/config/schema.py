@@ -258,7 +258,8 @@ def build_config(settings: dict[str, Any], origin: str) -> Config:
     if "sweep" in settings:
         raise InputFileError(origin, None, "it has a `sweep`; run it with `hcl-amr tune`, or add sweep=null")
     config = validate_settings(Config, settings, origin)
-    curriculum, has_silver = config.curriculum, config.data.silver or config.distillation.text
+    curriculum = config.curriculum
+    has_silver = config.data.silver or config.distillation.text
     if not (curriculum.structure_steps or curriculum.instance_steps or curriculum.epochs or has_silver):
         raise InputFileError(origin, None, "curriculum: every stage is 0, so there is nothing to train")
     return config

@@ -17,12 +17,8 @@ import numpy as np
 from hcl_amr_dist.amr.linearization import TokenKind
 from hcl_amr_dist.arrays import Array
 from hcl_amr_dist.data.examples import RaggedArray, TokenizedCorpus
-from hcl_amr_dist.data.prepare import (
-    CorpusSelection,
-    CorpusStatistics,
-    CorpusTokenizer,
-    compute_corpus_statistics,
-)
+from hcl_amr_dist.data.prepare import CorpusStatistics, CorpusTokenizer, compute_corpus_statistics
+from hcl_amr_dist.data.selection import CorpusSelection
 from hcl_amr_dist.storage.atomic import write_atomically
 from hcl_amr_dist.storage.files import find_files, hash_input, is_stream
 
@@ -52,7 +48,10 @@ class CorpusCache:
     def tokenize_corpus(
         self, tokenizer: CorpusTokenizer, substitutes_key: Any
     ) -> tuple[TokenizedCorpus, list[str]]:
-        """`substitutes_key` must identify the inputs of `tokenizer.substitutes`."""
+        """Return the cached result of `tokenizer`.
+
+        `substitutes_key` must identify the inputs of `tokenizer.substitutes`.
+        """
 
         def compute_value() -> _Value:
             corpus, messages = tokenizer.tokenize_corpus()
@@ -84,10 +83,8 @@ class CorpusCache:
         if self.directory is None or any(map(is_stream, paths)):
             return compute_value()
         identity = [_hash_source_code(), paths, list(map(hash_input, paths)), asdict(selection), settings]
-        path = (
-            self.directory
-            / f"{hashlib.sha256(json.dumps(identity, default=sorted).encode()).hexdigest()}.npz"
-        )
+        key = hashlib.sha256(json.dumps(identity, default=sorted).encode()).hexdigest()
+        path = self.directory / f"{key}.npz"
         with suppress(OSError, ValueError, EOFError, KeyError, BadZipFile), np.load(path) as file:
             arrays = dict(file)
             path.touch()
@@ -104,9 +101,8 @@ class CorpusCache:
                     allow_pickle=False,
                     **arrays,
                 )
-            for old_path in sorted(self.directory.glob("*.npz"), key=lambda other: -other.stat().st_mtime)[
-                _MAX_FILE_COUNT:
-            ]:
+            newest_first = sorted(self.directory.glob("*.npz"), key=lambda other: -other.stat().st_mtime)
+            for old_path in newest_first[_MAX_FILE_COUNT:]:
                 old_path.unlink()
         return record, arrays
 

@@ -55,7 +55,8 @@ def require_corpora(sources: list[str]) -> None:
             find_files(source)
         except InputFileError as error:
             errors.append(error)
-    if corpora := find_public_corpora(error.path for error in errors):
+    corpora = find_public_corpora(error.path for error in errors)
+    if corpora:
         flags = ["--accept-terms"] if any(corpus.is_restricted for corpus in corpora) else []
         command = " ".join(["hcl-amr data download", *(corpus.name for corpus in corpora), *flags])
         raise InputFileError(

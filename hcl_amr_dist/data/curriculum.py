@@ -72,13 +72,16 @@ class CurriculumSchedule:
         self._weights = self._all_weights * (
             np.arange(len(sizes.weights)) < len(sizes.weights) - silver_count
         )
-        self._curriculum, self._training = curriculum, training
+        self._curriculum = curriculum
+        self._training = training
         self._depths = self._subgraph_lengths.lengths
         self._get_stream = lru_cache(maxsize=2)(self._build_stream)
         instance_depths = np.unique(self._depths[self._weights > 0]).tolist()
-        self._min_subgraph_depth, self._omitted_layer_count = 1, 0
+        self._min_subgraph_depth = 1
+        self._omitted_layer_count = 0
         if curriculum.variant == "authors-code":
-            self._min_subgraph_depth, self._omitted_layer_count = 2, 2
+            self._min_subgraph_depth = 2
+            self._omitted_layer_count = 2
             instance_depths = list(range(instance_depths[0], instance_depths[-1] + 1))
         structure_depths = range(
             self._min_subgraph_depth, instance_depths[-1] - self._omitted_layer_count + 1
@@ -109,7 +112,8 @@ class CurriculumSchedule:
     def get_update(self, number: int) -> tuple[Update, Array]:
         """Return an update and its `[examples, (row, depth)]`."""
         index = bisect_right(self._episode_ends, number - 1)
-        episode, next_episodes = self.episodes[index], self.episodes[index + 1 : index + 2]
+        episode = self.episodes[index]
+        next_episodes = self.episodes[index + 1 : index + 2]
         stream, bounds = self._get_stream(episode)
         batches_per_update = self._training.batches_per_update
         first_batch = (number - 1 - (self._episode_ends[index - 1] if index else 0)) * batches_per_update
@@ -153,7 +157,8 @@ class CurriculumSchedule:
 
     def _get_batch_count(self, stage: Stage) -> int:
         """Return T_sc or T_ic. `auto` divides a share of the final epochs' batches among the episodes."""
-        curriculum, training = self._curriculum, self._training
+        curriculum = self._curriculum
+        training = self._training
         steps = curriculum.structure_steps if stage == "structure" else curriculum.instance_steps
         if steps != "auto":
             return steps
@@ -187,7 +192,8 @@ class CurriculumSchedule:
         return stream, self._split_into_batches(stream, max_count)[: batch_count + 1]
 
     def _split_into_batches(self, stream: Array, max_count: int) -> list[int]:
-        lengths, budget = self._get_target_lengths(stream), self._training.batch_tokens
+        lengths = self._get_target_lengths(stream)
+        budget = self._training.batch_tokens
         if self._training.count_padding:
             return compute_padded_batch_bounds(lengths + _AUTHORS_MARKER_COUNT, budget, max_count)
         return compute_batch_bounds(lengths, budget, max_count)
@@ -228,9 +234,11 @@ def compute_padded_batch_bounds(lengths: Array, budget: int, max_count: int) -> 
     >>> compute_padded_batch_bounds(np.array([2, 6, 2, 2, 2]), 10, 100)
     [0, 1, 2, 5]
     """
-    bounds, max_length = [0], 0
+    bounds = [0]
+    max_length = 0
     for index, length in enumerate(lengths.tolist()):
-        count, max_length = index - bounds[-1] + 1, max(max_length, length)
+        count = index - bounds[-1] + 1
+        max_length = max(max_length, length)
         if count > 1 and (count * max_length > budget or count > max_count):
             bounds.append(index)
             max_length = length

@@ -11,7 +11,7 @@ from pathlib import Path
 from hcl_amr_dist.amr.corpus import Block, format_entry, split_lines
 from hcl_amr_dist.amr.sentences import normalize_sentence
 from hcl_amr_dist.data.catalog import PublicCorpus
-from hcl_amr_dist.data.prepare import find_training_error
+from hcl_amr_dist.data.selection import find_training_error
 from hcl_amr_dist.storage.outputs import open_text_output
 from hcl_amr_dist.storage.transfer import download_file
 
@@ -35,7 +35,8 @@ _VERBATIM_CONVERTERS = ("penman", "little-prince")  # These keep repeated senten
 
 def download_corpus(corpus: PublicCorpus, directory: Path, base_url: str) -> dict[str, int]:
     """Write the corpus's files under `directory`, and return each one's graph count."""
-    texts, graph_counts = {}, {}
+    texts = {}
+    graph_counts = {}
     for source, sha256 in corpus.sha256.items():
         with download_file(
             f"{base_url.rstrip('/')}/{corpus.repository}/{corpus.commit}/{source}", sha256
@@ -46,8 +47,9 @@ def download_corpus(corpus: PublicCorpus, directory: Path, base_url: str) -> dic
             block for source in sources for block in _CONVERTERS[corpus.converter](output, source, texts)
         ]
         valid_blocks = list(filter(_is_trainable, blocks))
-        if invalid_count := len(blocks) - len(valid_blocks):
-            logger.info(f"{output}: left out {invalid_count:,} of {len(blocks):,} entries, which are invalid")
+        invalid_count = len(blocks) - len(valid_blocks)
+        if invalid_count:
+            logger.info(f"{output}: excluded {invalid_count:,} of {len(blocks):,} entries, which are invalid")
         if corpus.converter not in _VERBATIM_CONVERTERS:
             valid_blocks = list(_remove_repeated_sentences(valid_blocks, corpus.name))
         with open_text_output(directory / output, []) as file:
@@ -66,7 +68,9 @@ def _is_trainable(block: Block) -> bool:
 def _remove_repeated_sentences(blocks: list[Block], name: str) -> Iterator[Block]:
     seen: set[str] = set()
     for block in blocks:
-        if (key := normalize_sentence(sentence := block.metadata["snt"])) not in seen:
+        sentence = block.metadata["snt"]
+        key = normalize_sentence(sentence)
+        if key not in seen:
             seen.add(key)
             yield replace(block, metadata={"id": f"{name}.{len(seen)}", "snt": sentence})
 
@@ -81,7 +85,7 @@ def _split_little_prince(output: str, source: str, texts: dict[str, str]) -> Ite
 
 
 def _split_after_header(output: str, source: str, texts: dict[str, str]) -> Iterator[Block]:
-    """The first entry is the parse of a table's column name."""
+    """Yield the entries after the first, which is the parse of a table's column name."""
     return islice(_split_penman(output, source, texts), 1, None)
 
 
@@ -100,7 +104,7 @@ def _split_ewt(output: str, source: str, texts: dict[str, str]) -> Iterator[Bloc
 
 
 def _split_dictionary(output: str, source: str, texts: dict[str, str]) -> Iterator[Block]:
-    """Entries with other ids are from LDC corpora, so they are excluded."""
+    """Yield the dictionary's own entries. Those with other ids are from LDC corpora."""
     return (
         block
         for block in _split_penman(output, source, texts)
@@ -115,7 +119,7 @@ def _split_massive(output: str, source: str, texts: dict[str, str]) -> Iterator[
 
 
 def _split_guidelines(output: str, source: str, texts: dict[str, str]) -> Iterator[Block]:
-    """A code block has a graph, and each paragraph of the quotation after it is a sentence for that graph."""
+    """Yield each code block's graph once for each paragraph of the quotation that follows it."""
     for graph, quotation in re.findall(r"```lisp\n([^`]*)```\s*((?:>.*\n)+)", texts[source]):
         for paragraph in re.split(r"(?m)^>\s*$", quotation):
             sentence = " ".join(re.sub(r"(?m)^>|\*\*|`", "", paragraph).split())

@@ -76,7 +76,8 @@ class TokenizedCorpus:
 
     def get_example(self, vocabulary: Vocabulary, row: int, depth: int = WHOLE_GRAPH) -> Example:
         """Return a whole graph, or its sub-graph of `depth` layers with the corresponding prompt."""
-        source, target = self.sources[row], self.targets[row]
+        source = self.sources[row]
+        target = self.targets[row]
         if depth == WHOLE_GRAPH:
             return Example(source, vocabulary.start_token_id, target)
         graph = vocabulary.decode_graph(target.tolist()).graph
@@ -90,29 +91,21 @@ def tokenize_corpus(
     vocabulary: Vocabulary, sentences: Sequence[str], graphs: Sequence[Graph], max_tokens: int
 ) -> tuple[TokenizedCorpus, list[int]]:
     """Return the corpus, and the indices of the examples excluded as too long. None is truncated."""
-    sources, targets, subgraph_lengths, too_long_indices = [], [], [], []
+    sources = []
+    targets = []
+    subgraph_lengths = []
+    too_long_indices = []
     for index, (source, graph) in enumerate(zip(vocabulary.encode_sentences(sentences), graphs, strict=True)):
         target = vocabulary.encode(linearize(graph)) if len(graph.nodes) <= MAX_NODES else None
         depth = graph.depth
-        if (
-            not target
-            or max(len(target), len(source) + len(vocabulary.encode_depth_prompt(depth))) > max_tokens
-        ):
+        prompted_length = len(source) + len(vocabulary.encode_depth_prompt(depth))
+        if not target or max(len(target), prompted_length) > max_tokens:
             too_long_indices.append(index)
             continue
         sources.append(source)
         targets.append(target)
-        subgraph_lengths.append(
-            [
-                *(
-                    len(vocabulary.encode(linearize(graph, subgraph_depth)))
-                    for subgraph_depth in range(1, depth)
-                ),
-                len(target),
-            ]
-        )
+        lengths = [len(vocabulary.encode(linearize(graph, limit))) for limit in range(1, depth)]
+        subgraph_lengths.append([*lengths, len(target)])
     return TokenizedCorpus(
-        RaggedArray.from_rows(sources),
-        RaggedArray.from_rows(targets),
-        RaggedArray.from_rows(subgraph_lengths),
+        *map(RaggedArray.from_rows, (sources, targets, subgraph_lengths))
     ), too_long_indices

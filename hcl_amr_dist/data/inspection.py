@@ -16,7 +16,7 @@ from hcl_amr_dist.amr.linearization import Token, TokenKind, delinearize, linear
 from hcl_amr_dist.amr.reader import split_file
 from hcl_amr_dist.config.schema import ModelConfig
 from hcl_amr_dist.data.examples import tokenize_corpus
-from hcl_amr_dist.data.prepare import find_training_error
+from hcl_amr_dist.data.selection import find_training_error
 from hcl_amr_dist.errors import InputFileError
 from hcl_amr_dist.linearizations.base import Vocabulary
 from hcl_amr_dist.progress import StatusLine
@@ -45,20 +45,20 @@ class CorpusReport:
     _ids: dict[tuple[str, str], int] = field(default_factory=dict)
 
     def add_entry(self, entry: Entry) -> None:
-        if error := find_training_error(entry):
+        error = find_training_error(entry)
+        if error:
             self.errors.append(error)
         if entry.error:
             self.is_fully_parsed = False
             return
-        if (
-            entry.id
-            and (first_seen := self._ids.setdefault((entry.path, entry.id), entry.line)) != entry.line
-        ):
+        first_seen = self._ids.setdefault((entry.path, entry.id), entry.line) if entry.id else entry.line
+        if first_seen != entry.line:
             self.notes.append(entry.build_error(f"the id {entry.id} is also on line {first_seen}"))
         if entry.graph is None:
-            self.notes.append(entry.build_error("the sentence has no graph, so training leaves it out"))
+            self.notes.append(entry.build_error("the sentence has no graph, so training excludes it"))
             return
-        graph, tokens = entry.graph, linearize(entry.graph)
+        graph = entry.graph
+        tokens = linearize(entry.graph)
         self.files[entry.path] += 1
         self.depths[graph.depth] += 1
         self.tokens.update(tokens)
@@ -88,7 +88,7 @@ class CorpusReport:
         examples, too_long_indices = tokenize_corpus(vocabulary, [entry.sentence or ""], [graph], MAX_TOKENS)
         if too_long_indices:
             self.notes.append(
-                entry.build_error(f"{entry.name} is over {MAX_TOKENS:,} tokens, so training leaves it out")
+                entry.build_error(f"{entry.name} is over {MAX_TOKENS:,} tokens, so training excludes it")
             )
         else:
             self.lengths["source_ids"][len(examples.sources[0])] += 1
@@ -135,7 +135,7 @@ class CorpusReport:
 
 
 def open_corpus(paths: list[str], options: ReaderOptions) -> BlockSource:
-    """A pipe is kept in memory, so that it can be read again."""
+    """Return a rereadable source of the blocks of `paths`. A pipe is kept in memory."""
 
     def split_or_report(path: str) -> Iterator[Block | InputFileError]:
         try:
@@ -148,13 +148,15 @@ def open_corpus(paths: list[str], options: ReaderOptions) -> BlockSource:
 
 
 def inspect_corpus(read_blocks: BlockSource, vocabulary: Vocabulary | None = None) -> CorpusReport:
-    """With a `vocabulary`, lengths are also measured in token ids."""
-    report, paths = CorpusReport(), dict[str, None]()
+    """Return the corpus's report. With `vocabulary`, lengths are also measured in token ids."""
+    report = CorpusReport()
+    paths = dict[str, None]()
     for item in _scan_with_progress(read_blocks, "Read"):
         paths[item.path] = None
         if isinstance(item, InputFileError):
             report.errors.append(item)
-            report.is_fully_parsed = report.is_every_file_read = False
+            report.is_fully_parsed = False
+            report.is_every_file_read = False
         else:
             report.add_entry(item)
     explained_paths = {*report.files, *(error.path for error in report.errors)}

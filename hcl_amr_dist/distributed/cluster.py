@@ -49,7 +49,8 @@ def connect_to_cluster(forwards_logs: bool = False) -> Iterator[None]:
     init_options: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": forwards_logs}
     with tempfile.TemporaryDirectory() as home:
         try:
-            if address := os.environ.get("RAY_ADDRESS"):
+            address = os.environ.get("RAY_ADDRESS")
+            if address:
                 _join_cluster(address, init_options)
             else:
                 _start_embedded_cluster(Path(home), init_options)
@@ -101,7 +102,8 @@ def _start_embedded_cluster(home: Path, options: dict[str, Any]) -> None:
     os.environ.setdefault("PYTHONUSERBASE", site.getuserbase())
     os.environ.setdefault("XDG_CACHE_HOME", str(Path.home() / ".cache"))
     os.environ.update(_DISABLED_MONITORING | dict(os.environ))
-    user_home, os.environ["HOME"] = str(Path.home()), str(home)
+    user_home = str(Path.home())
+    os.environ["HOME"] = str(home)
     try:
         # Ray counts GPUs through the driver, so it would assign one that torch cannot use.
         ray.init("local", include_dashboard=False, num_gpus=None if is_gpu_usable() else 0, **options)
@@ -151,7 +153,10 @@ def create_placement_group_tag() -> float:
 
 
 def release_placement_group(placement_group_tag: float) -> None:
-    """Ray Train leaks its placement group if its controller dies early or a worker hangs."""
+    """Remove this job's placement groups that have the tag.
+
+    Ray Train leaks its placement group if its controller dies early or a worker hangs.
+    """
     job_id = ray.get_runtime_context().get_job_id()
     for key, group in ray.util.placement_group_table().items():
         if (
@@ -183,7 +188,8 @@ def plan_worker_resources(
     )
     use_gpu = config.device == "gpu" or (config.device == "auto" and total_gpus > 0)
     resources = WorkerResources(config.workers, config.cpus_per_worker or 1, use_gpu)
-    if (slot_count := resources.count_worker_slots()) < resources.worker_count and not config.autoscaling:
+    slot_count = resources.count_worker_slots()
+    if slot_count < resources.worker_count and not config.autoscaling:
         if shrink and not slot_count:
             raise UserError("no remaining node has the resources for a worker; the same command resumes")
         if not shrink:

@@ -26,7 +26,8 @@ class DeepSpeedEngine:
     """Implements `training.engine.Engine`. Parameters and optimizer state are always float32."""
 
     def __init__(self, module: JointLoss, config: TrainingConfig, idle_batch: Batch) -> None:
-        self._config, self._idle_batch = config, idle_batch
+        self._config = config
+        self._idle_batch = idle_batch
         self._world_size = torch.distributed.get_world_size()
         self._parameters = dict(module.named_parameters())
         self._loss_weights = torch.tensor([1.0, module.config.future_weight], device=module.target_ids.device)
@@ -39,9 +40,7 @@ class DeepSpeedEngine:
             "zero_optimization": {"stage": config.zero_stage, "reduce_bucket_size": 50_000_000},
             "timers": {"throughput": {"enabled": False}},  # This timer synchronizes the device.
         }
-        self._engine = deepspeed.initialize(model=module, optimizer=self._optimizer, config=deepspeed_config)[
-            0
-        ]
+        self._engine, *_ = deepspeed.initialize(None, module, self._optimizer, config=deepspeed_config)
         self._engine.enable_backward_allreduce = self._world_size > 1 or self._is_sharded
         self._engine.train()
 

@@ -32,7 +32,8 @@ _AGREEMENT_TIMEOUT_SECONDS = 2.0
 
 def run_distillation(config: Config) -> dict[str, Any]:
     """Return the settings that add the silver corpus. Finished steps are reused, and parsing resumes."""
-    settings, data = config.distillation, config.data
+    settings = config.distillation
+    data = config.data
     if not settings.teachers:
         return {}
     from hcl_amr_dist.distributed.inference_pool import RayWorkerPool
@@ -76,7 +77,8 @@ def run_distillation(config: Config) -> dict[str, Any]:
 def _select_entries(outputs: list[StoragePath], min_agreement: float) -> Iterator[Entry]:
     """Yield the first teacher's intact graphs whose Smatch with every other teacher's is high enough."""
     rows = zip(*(read_corpus(output.uri) for output in outputs), strict=True)
-    total_count = selected_count = 0
+    total_count = 0
+    selected_count = 0
     with StatusLine() as status:
         for batch in batched(rows, _AGREEMENT_BATCH_SIZE, strict=False):
             total_count += len(batch)

@@ -62,7 +62,8 @@ class RayWorkerPool(ExitStack):
     def __init__(self, worker_count: int | None, device: str, precision: str = "auto") -> None:
         super().__init__()
         self.precision = precision
-        self._worker_count, self._device = worker_count, convert_device_name(device)
+        self._worker_count = worker_count
+        self._device = convert_device_name(device)
         self._resources: WorkerResources | None = None
 
     def start_workers(self) -> tuple[int, bool]:
@@ -75,7 +76,8 @@ class RayWorkerPool(ExitStack):
         chunk_window = list(islice(tasks, 1))
         if not chunk_window:
             return
-        resources, model_reference = self._plan_resources(), (ray.put(load_model(model_directory)),)
+        resources = self._plan_resources()
+        model_reference = (ray.put(load_model(model_directory)),)
         logger.info(f"Parsing on {resources}")
         _configure_ray_data()
         while chunk_window := chunk_window + list(
@@ -83,7 +85,8 @@ class RayWorkerPool(ExitStack):
         ):
             # JSON, because Arrow rejects the surrogates that mark an undecodable line.
             rows = [{"key": key, "sentences": json.dumps(sentences)} for key, sentences in chunk_window]
-            actor_count, chunk_window = min(resources.worker_count, len(rows)), []
+            actor_count = min(resources.worker_count, len(rows))
+            chunk_window = []
             dataset = ray.data.from_items(rows, override_num_blocks=len(rows)).map(
                 ParseActor,
                 fn_constructor_args=(model_reference, options, resources, self.precision),
@@ -127,15 +130,20 @@ class RayWorkerPool(ExitStack):
 
 
 def _start_stall_timer() -> Timer:
-    """Ray Data waits for resources and restarts lost actors indefinitely, without logging."""
+    """Start a timer that logs a warning unless it is cancelled.
+
+    Ray Data waits for resources and restarts lost actors indefinitely, without logging.
+    """
     message = f"No result for {_STALL_WARNING_SECONDS} s. The workers may lack resources or memory."
-    (timer := Timer(_STALL_WARNING_SECONDS, logger.warning, [message])).daemon = True
+    timer = Timer(_STALL_WARNING_SECONDS, logger.warning, [message])
+    timer.daemon = True
     timer.start()
     return timer
 
 
 def _configure_ray_data() -> None:
     context = ray.data.DataContext.get_current()
-    context.enable_progress_bars = context.print_on_execution_start = False
+    context.enable_progress_bars = False
+    context.print_on_execution_start = False
     context.wait_for_min_actors_s = 0  # Start as soon as one actor is ready.
     logging.getLogger("ray.data").setLevel(logging.CRITICAL)

@@ -129,7 +129,8 @@ class JobClient:
     def follow_job(self, job_id: str) -> int:
         """Print a job's whole log until it ends, and return its exit status."""
         self.get_job(job_id)
-        printed_length, last_response_time = 0, time.monotonic()
+        printed_length = 0
+        last_response_time = time.monotonic()
         while True:  # The log's websocket fails behind many proxies and has no timeout.
             try:
                 job = self.get_job(job_id)
@@ -140,7 +141,8 @@ class JobClient:
                     raise UserError(f"{error} The job may still run; see `follow {job_id}`.") from error
             else:
                 print(log[printed_length:], end="", flush=True)
-                printed_length, last_response_time = max(printed_length, len(log)), time.monotonic()
+                printed_length = max(printed_length, len(log))
+                last_response_time = time.monotonic()
                 if job.status.is_terminal():
                     break
             time.sleep(min(0.5 + printed_length / 50_000, 30))  # Each poll fetches the whole log.
@@ -153,7 +155,8 @@ class JobClient:
 
     def _get_tracking_environment(self) -> dict[str, str]:
         """Return the variables that pass this machine's MLflow store to the job, if one is set."""
-        if not (uri := os.environ.get("MLFLOW_TRACKING_URI")):
+        uri = os.environ.get("MLFLOW_TRACKING_URI")
+        if not uri:
             return {}
         advice = "Name a server that the nodes can reach, or unset it to use their own setting"
         if redact_credentials(uri) != uri:

@@ -17,7 +17,8 @@ from hcl_amr_dist.storage.paths import is_uri
 
 logger = logging.getLogger(__name__)
 
-CONFIG_FILENAME, INPUT_DIRECTORY = "config.yaml", "inputs"
+CONFIG_FILENAME = "config.yaml"
+INPUT_DIRECTORY = "inputs"
 MAX_BYTES = 95 << 20  # Ray's dashboard accepts 100 MiB, including this package.
 
 _PACKAGE_DIRECTORY = Path(__file__).parents[1]
@@ -27,7 +28,9 @@ class JobPackage:
     """A local file is copied to `INPUT_DIRECTORY` under its absolute path, by which the job refers to it."""
 
     def __init__(self, directory: Path, upload_files: bool) -> None:
-        self.directory, self._upload_files, self._total_bytes = directory, upload_files, 0
+        self.directory = directory
+        self._upload_files = upload_files
+        self._total_bytes = 0
         self.python_packages: set[str] = set()  # Ray uploads each of these directories once per cluster.
         shutil.copytree(
             _PACKAGE_DIRECTORY,
@@ -35,9 +38,8 @@ class JobPackage:
             ignore=shutil.ignore_patterns("__pycache__"),
         )
         # The job reports this package's version, whichever version the nodes have installed.
-        (
-            metadata_directory := directory / f"{_PACKAGE_DIRECTORY.name}-{version('hcl-amr-dist')}.dist-info"
-        ).mkdir()
+        metadata_directory = directory / f"{_PACKAGE_DIRECTORY.name}-{version('hcl-amr-dist')}.dist-info"
+        (metadata_directory).mkdir()
         (metadata_directory / "METADATA").write_text(
             f"Name: hcl-amr-dist\nVersion: {version('hcl-amr-dist')}\n"
         )
@@ -78,7 +80,7 @@ class JobPackage:
                 self._add_to_total_size(source, file.stat().st_size)
                 copy.parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(file, copy)
-        logger.info(f"Shipping {source}")
+        logger.info(f"Uploading {source}")
         return absolute_path
 
     def _add_to_total_size(self, source: str, size: int) -> None:

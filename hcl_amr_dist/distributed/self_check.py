@@ -44,9 +44,11 @@ def run_self_check(config: Config) -> Iterator[CheckResult]:
         logger.info("Self-check: training on one worker")
         expected = _load_losses(train(single_config))
         logger.info(f"Self-check: training on {resources} until the first checkpoint, and then resuming")
-        checkpoint_update, resumed_events = _train_until_checkpoint(multi_config), list[Event]()
+        checkpoint_update = _train_until_checkpoint(multi_config)
+        resumed_events = list[Event]()
         training_result = train(multi_config, resumed_events.append)
-    losses, tolerance = _load_losses(training_result), _LOSS_TOLERANCE[config.training.precision]
+    losses = _load_losses(training_result)
+    tolerance = _LOSS_TOLERANCE[config.training.precision]
     errors = {update: abs(losses.get(update, 0) / loss - 1) for update, loss in expected.items()}
     error_before = max(error for update, error in errors.items() if update <= max(checkpoint_update, 1))
     error_after = max((error for update, error in errors.items() if update > checkpoint_update), default=1.0)

@@ -95,7 +95,7 @@ class _IngressDeployment:
 
 
 def build_application(settings: ServerSettings) -> Any:
-    """The `import_path` of a Serve config, such as a RayService's."""
+    """Return the application. This is the `import_path` of a Serve config, such as a RayService's."""
     logging_config = {"enable_access_log": False, "log_level": "WARNING"}
     parser = serve.deployment(
         name="parser",

@@ -62,7 +62,8 @@ def supervise_training(
     with tempfile.TemporaryDirectory() as temporary_directory:
         resources = plan_worker_resources(cluster_config)
         placement_group_tag = trial_tag or create_placement_group_tag()
-        failure_count, last_failure_update = 0, -1
+        failure_count = 0
+        last_failure_update = -1
         while True:
             handle_event(StatusMessage(f"Starting {resources}"))
             try:
@@ -145,7 +146,8 @@ def _build_torch_trainer(
     """Build one attempt. Ray Train's retries are disabled, since the next may need fewer workers."""
     environment = {"DS_ACCELERATOR": "cuda" if resources.use_gpu else "cpu", **WORKER_ENVIRONMENT}
     backend = "nccl" if resources.use_gpu else "gloo"
-    if is_embedded := is_loopback_cluster():
+    is_embedded = is_loopback_cluster()
+    if is_embedded:
         environment["HOME"] = str(Path.home())
     run_config: Any = RunConfig(
         name=f"attempt-{time.time_ns()}",

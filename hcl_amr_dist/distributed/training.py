@@ -60,7 +60,8 @@ def train(config: Config, watch: EventHandler = lambda event: None) -> TrainingR
     )
     with run_directory.acquire_lock():
         run = _open_mlflow_run(inputs, output_directory, run_directory, store)
-        if run.was_finished and (version_number := find_run_version(store, run.run_id, config.name)):
+        version_number = find_run_version(store, run.run_id, config.name) if run.was_finished else None
+        if version_number:
             logger.info("This run has finished already, so there is nothing to train.")
             run.flush()
             _restore_model_directory(run_directory, store, f"models:/{config.name}/{version_number}")
@@ -151,11 +152,8 @@ def _report_unfinished_runs(runs_directory: StoragePath, identity: dict[str, Any
     """Log how the config differs from each unfinished run that the user may have meant to resume."""
     for name in runs_directory.list_names():
         other_run = RunDirectory(runs_directory / name)
-        if (
-            name.isalnum()
-            and (record := other_run.read_record("run.json"))
-            and (other_run.path / "checkpoints").list_names()
-        ):
+        record = other_run.read_record("run.json") if name.isalnum() else None
+        if record and (other_run.path / "checkpoints").list_names():
             changed_keys = [
                 key
                 for key in identity | record["identity"]

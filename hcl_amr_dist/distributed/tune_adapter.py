@@ -103,7 +103,8 @@ def _plan_trial_resources(sweep: Sweep) -> tuple[dict[ClusterConfig, ClusterConf
     Also return the number of trials that fit concurrently. A trial's workers are allocated atomically,
     in one placement group, so an overestimate delays trials but cannot deadlock them.
     """
-    resolved_clusters, concurrency_limits = {}, []
+    resolved_clusters = {}
+    concurrency_limits = []
     for requested in {sweep.build_config(point).cluster for point in sweep.iterate_boundary_points()}:
         resources = plan_worker_resources(requested)
         concurrency_limit = resources.count_worker_slots() // resources.worker_count
@@ -162,20 +163,25 @@ class _SweepSearcher(Searcher):
         status_line: StatusLine,
     ) -> None:
         super().__init__()
-        self._sweep_state, self._trial_logger = sweep_state, trial_logger
-        self._resolved_clusters, self._status_line = resolved_clusters, status_line
+        self._sweep_state = sweep_state
+        self._trial_logger = trial_logger
+        self._resolved_clusters = resolved_clusters
+        self._status_line = status_line
         self.active_trials: dict[str, _ActiveTrial] = {}  # keyed by Tune's trial id
 
     def suggest(self, trial_id: str) -> Any:
         sweep_state = self._sweep_state
-        if (trial := sweep_state.dequeue_trial()) is None:
+        trial = sweep_state.dequeue_trial()
+        if trial is None:
             return Searcher.FINISHED
-        run_directory, point = sweep_state.get_trial_directory(trial), sweep_state.get_trial_point(trial)
+        run_directory = sweep_state.get_trial_directory(trial)
+        point = sweep_state.get_trial_point(trial)
         config = sweep_state.sweep.build_config(point, trial.seed)
         logger.info("Trial %s: %s", trial.name, sweep_state.sweep.format_point(point))
         log_metrics = partial(self._trial_logger.log_metrics, trial)
         monitor = TrainingMonitor(log_metrics, run_directory, self._status_line, f"Trial {trial.name}: ")
-        self.active_trials[trial_id] = active_trial = _ActiveTrial(trial, monitor)
+        active_trial = _ActiveTrial(trial, monitor)
+        self.active_trials[trial_id] = active_trial
         self._trial_logger.start_run(trial)
         cluster_config = self._resolved_clusters.get(config.cluster, config.cluster)
         config = config.model_copy(update={"cluster": cluster_config})
@@ -203,9 +209,11 @@ class _SweepSearcher(Searcher):
 
     def end_trial(self, trial_id: str, status: TrialStatus, error_message: str = "") -> None:
         """Release the trial's workers and record its result. Only the first call has an effect."""
-        if (active_trial := self.active_trials.pop(trial_id, None)) is None:
+        active_trial = self.active_trials.pop(trial_id, None)
+        if active_trial is None:
             return
-        trial, metric_records = active_trial.trial, active_trial.metric_records
+        trial = active_trial.trial
+        metric_records = active_trial.metric_records
         run_directory = self._sweep_state.get_trial_directory(trial)
         release_placement_group(active_trial.placement_group_tag)
         if metric_records:
@@ -213,14 +221,16 @@ class _SweepSearcher(Searcher):
             run_directory.save_history(metric_records, last_update)
         if status == "finished":
             final_state = run_directory.require_final_state()
-            trial.dev_smatch, trial.test_smatch = final_state.best_smatch, final_state.test_smatch
+            trial.dev_smatch = final_state.best_smatch
+            trial.test_smatch = final_state.test_smatch
             trial.lower_bounds = final_state.lower_bounds
         elif status == "stopped":
             trial.dev_smatch = max(smatch for _, smatch in trial.dev_history)
             trial.lower_bounds = (
                 ["dev"] if any(DEV_BOUND_METRIC in metrics for _, metrics in metric_records) else []
             )
-        trial.status, trial.error_message = status, error_message
+        trial.status = status
+        trial.error_message = error_message
         trial.total_seconds = time.monotonic() - active_trial.start_time
         trial.training_seconds = sum(metrics.get("seconds", 0) for _, metrics in metric_records)
         self._sweep_state.save_trial(trial)

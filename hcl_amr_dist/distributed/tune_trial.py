@@ -72,7 +72,8 @@ class TrialActor(tune.Trainable):
         self._scores_to_replay = deque(self._spec.dev_history)
         self._event_queue: SimpleQueue[TrialEvent] = SimpleQueue()
         self._stop_event = threading.Event()
-        self._epoch = self._total_updates = 0
+        self._epoch = 0
+        self._total_updates = 0
         inputs_ref = inputs_refs[compute_inputs_key(self._spec.config)]
         self._supervisor_thread = threading.Thread(target=self._run_training, args=[inputs_ref], daemon=True)
         self._supervisor_thread.start()

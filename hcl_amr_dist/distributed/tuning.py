@@ -143,13 +143,15 @@ def _compute_directory_name(
     sweep_settings = sweep.sweep_config.model_dump(exclude=_KEYS_OUTSIDE_FINGERPRINT, exclude_defaults=True)
     input_identities = [[inputs.hashes, get_corpus_weights(inputs.config)] for inputs in identities.values()]
     # The digest sorts keys, but stored points depend on the order of the axes and of the variants.
-    axis_names, variant_names = list(sweep.axes), list(sweep.sweep_config.variants)
+    axis_names = list(sweep.axes)
+    variant_names = list(sweep.sweep_config.variants)
     identity = [fingerprint_settings, input_identities, sweep_settings, axis_names, variant_names]
     return f"sweep-{compute_digest(identity)}"
 
 
 def _open_parent_run(store: TrackingStore, sweep_state: SweepState) -> TrackedRun:
-    sweep, path = sweep_state.sweep, sweep_state.directory.path
+    sweep = sweep_state.sweep
+    path = sweep_state.directory.path
     config = sweep.base_config
     parameters = {key: value for key, value in config.to_dotted_dict().items() if key not in sweep.axes}
     parameters |= {f"sweep.{key}": value for key, value in sweep.sweep_config.model_dump().items()}

@@ -36,9 +36,11 @@ def bind_device(device: torch.device) -> None:
 
 def _run_trainer(arguments: WorkerArguments) -> None:
     torch.set_num_threads(arguments.thread_count)
-    bind_device(device := ray.train.torch.get_device())
+    device = ray.train.torch.get_device()
+    bind_device(device)
     inputs = replace(ray.get(arguments.inputs), config=arguments.config)
-    run_directory, send_event = arguments.run_directory, arguments.events.put_nowait
+    run_directory = arguments.run_directory
+    send_event = arguments.events.put_nowait
     try:
         trainer = Trainer(inputs, run_directory, arguments.curriculum, DeepSpeedEngine, device, send_event)
         trainer.train(arguments.checkpoint_after_stage)

@@ -21,7 +21,8 @@ _INVISIBLE_CATEGORIES = ("Zs", "Zl", "Zp", "Cc", "Cf")  # spaces, controls, and 
 
 class SentenceCodec:
     def __init__(self, model: ModelArtifact) -> None:
-        self._vocabulary, self._coverage_penalty = model.vocabulary, model.coverage_penalty
+        self._vocabulary = model.vocabulary
+        self._coverage_penalty = model.coverage_penalty
         self._max_tokens = min(MAX_TOKENS, model.architecture.max_positions)
 
     def compute_max_length(self, source_length: int) -> int:
@@ -37,7 +38,8 @@ class SentenceCodec:
         """Yield distinct graphs, best first. Different subword sequences can spell the same graph."""
         seen: list[Graph] = []
         for hypothesis, (raw_graph, is_repaired) in self._rank_with_coverage_penalty(sentence, hypotheses):
-            if (graph := raw_graph.remove_duplicate_edges()) not in seen:
+            graph = raw_graph.remove_duplicate_edges()
+            if graph not in seen:
                 seen.append(graph)
                 status: Status = "length-limit" if hypothesis.is_length_limited else "ok"
                 yield Result(sentence, "repaired" if is_repaired else status, graph, hypothesis.confidence)

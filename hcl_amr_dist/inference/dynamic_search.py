@@ -57,13 +57,14 @@ class _Beams:
             self.margins[sentence] = request.config.margin
             self.finished_mean_scores[sentence] = -np.inf
             self.finished[sentence] = []
-        start_tokens, capacity = np.full(len(sentences), self.start_token_id), self.state.tokens.shape[1] - 1
+        start_tokens = np.full(len(sentences), self.start_token_id)
+        capacity = self.state.tokens.shape[1] - 1
         self.state = self.state.concatenate_rows(self.grammar.create_state(start_tokens, capacity))
         self.sentences = np.append(self.sentences, sentences)
         self.scores = np.append(self.scores, np.zeros(len(sentences), np.float32))
 
     def reserve_next_token(self) -> None:
-        """Every step copies the prefixes, so their capacity follows the longest."""
+        """Fit the prefixes' capacity to the longest plus one token, since every step copies them."""
         length = int(self.state.lengths.max())
         if not 0 < self.state.tokens.shape[1] - length <= 2 * _CAPACITY_STEP:
             self.state = self.state.resize(length + _CAPACITY_STEP)
@@ -71,11 +72,14 @@ class _Beams:
     def select_candidates(self, candidates: _Candidates) -> tuple[_Candidates, Array]:
         """Return each sentence's best candidates, and the score that a further one must reach."""
         order = np.lexsort((-candidates.scores, self.sentences[candidates.rows]))
-        sentences, scores = self.sentences[candidates.rows[order]], candidates.scores[order]
-        ranks, beam_sizes = compute_positions(np.bincount(sentences)), self.beam_sizes[sentences]
+        sentences = self.sentences[candidates.rows[order]]
+        scores = candidates.scores[order]
+        ranks = compute_positions(np.bincount(sentences))
+        beam_sizes = self.beam_sizes[sentences]
         best_scores = np.full_like(self.finished_mean_scores, -np.inf)
         lengths = np.ones_like(self.finished_mean_scores)
-        best_scores[sentences[ranks == 0]], lengths[self.sentences] = scores[ranks == 0], self.state.lengths
+        best_scores[sentences[ranks == 0]] = scores[ranks == 0]
+        lengths[self.sentences] = self.state.lengths
         thresholds = compute_pruning_threshold(best_scores, self.finished_mean_scores, lengths, self.margins)
         is_last = ranks == beam_sizes - 1
         thresholds[sentences[is_last]] = np.maximum(thresholds[sentences[is_last]], scores[is_last])
@@ -85,12 +89,15 @@ class _Beams:
     def append_candidates(self, candidates: _Candidates) -> Array:
         """Replace the rows with `candidates`, and remove the finished. Return each remaining row's parent."""
         self._select_rows(candidates.rows)
-        self.scores, state = candidates.scores, self.state
+        self.scores = candidates.scores
+        state = self.state
         self.grammar.append_tokens(state, candidates.tokens)
-        if not (is_finished := state.is_finished).any():
+        is_finished = state.is_finished
+        if not is_finished.any():
             return candidates.rows
         for row, sentence in zip(np.flatnonzero(is_finished), self.sentences[is_finished], strict=True):
-            tokens, score = state.tokens[row, 1 : state.lengths[row]].tolist(), self.scores[row]
+            tokens = state.tokens[row, 1 : state.lengths[row]].tolist()
+            score = self.scores[row]
             self.finished[sentence].append(
                 finalize_hypothesis(tokens, score, self.max_lengths[sentence], self.grammar)
             )
@@ -104,7 +111,8 @@ class _Beams:
 
     def _select_rows(self, rows: Array) -> None:
         self.state = self.state.select_rows(rows)
-        self.sentences, self.scores = self.sentences[rows], self.scores[rows]
+        self.sentences = self.sentences[rows]
+        self.scores = self.scores[rows]
 
 
 class DynamicBeamSearch:

@@ -44,7 +44,10 @@ def score_held_out(
 def evaluate_model(
     model: ModelArtifact, held_out: HeldOutSet, config: Config, device: torch.device
 ) -> Evaluation:
-    """Every rank of the default process group must call this. The sentences are sharded among them."""
+    """Parse and score `held_out`.
+
+    Every rank of the default process group must call this. The sentences are sharded among them.
+    """
     world_size = distributed.get_world_size()
     shard = replace(held_out, pairs=held_out.pairs[distributed.get_rank() :: world_size])
     parser = Parser(model, device, config.training.precision)

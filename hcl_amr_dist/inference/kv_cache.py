@@ -44,11 +44,10 @@ class PagedKVCache:
 
     def encode_sources(self, sources: Sequence[Array], sentences: Array, active_sentences: Array) -> None:
         """Cache the encoder memory of `sources` as `sentences`, and keep that of `active_sentences`."""
-        self._source_lengths[sentences] = lengths = np.array([len(source) for source in sources])
-        tokens, positions = (
-            self._to_tensor(np.concatenate(sources), dtype=torch.long),
-            compute_positions(lengths),
-        )
+        lengths = np.array([len(source) for source in sources])
+        self._source_lengths[sentences] = lengths
+        tokens = self._to_tensor(np.concatenate(sources), dtype=torch.long)
+        positions = compute_positions(lengths)
         memory = self._network.encode(
             tokens, self._to_tensor(positions), partial(compute_unmasked_attention, lengths)
         )
@@ -101,7 +100,8 @@ class _SlotPool:
     """`layers` has each layer's keys and values: [slots, 2, heads, head size]."""
 
     def __init__(self, head_shapes: list[tuple[int, int]], capacity: int, device: torch.device) -> None:
-        self._head_shapes, self._device = head_shapes, device
+        self._head_shapes = head_shapes
+        self._device = device
         self.layers = self._allocate_layers(capacity)
 
     def allocate_slots(self, used_slots: Array, count: int) -> Array:
@@ -111,7 +111,8 @@ class _SlotPool:
         is_free[used_slots] = False
         slots = np.flatnonzero(is_free)[:count]
         if slots[-1] >= capacity:
-            old_layers, self.layers = self.layers, self._allocate_layers(2 * int(slots[-1]))
+            old_layers = self.layers
+            self.layers = self._allocate_layers(2 * int(slots[-1]))
             for layer in self.layers:
                 layer[:capacity] = old_layers.pop(0)
         return slots
@@ -137,7 +138,8 @@ class SparseAttention:
         to_tensor = partial(torch.as_tensor, dtype=torch.int32, device=device)
         # A bag is one head of one hypothesis.
         bag_sizes = np.repeat(slot_counts, head_count)
-        bags, bag_positions = np.repeat(np.arange(len(bag_sizes)), bag_sizes), compute_positions(bag_sizes)
+        bags = np.repeat(np.arange(len(bag_sizes)), bag_sizes)
+        bag_positions = compute_positions(bag_sizes)
         slot_offsets = np.repeat(np.cumsum(slot_counts) - slot_counts, head_count * slot_counts)
         self._key_rows = to_tensor(slots[slot_offsets + bag_positions] * 2 * head_count + bags % head_count)
         self._bag_offsets = to_tensor(np.append(0, np.cumsum(bag_sizes)))
@@ -145,7 +147,8 @@ class SparseAttention:
         padded_indices = bags * padded_width + bag_positions
         packed_indices = np.full(len(bag_sizes) * padded_width, len(bags), np.int32)
         packed_indices[padded_indices] = np.arange(len(bags))
-        self._padded_indices, self._packed_indices = to_tensor(padded_indices), to_tensor(packed_indices)
+        self._padded_indices = to_tensor(padded_indices)
+        self._packed_indices = to_tensor(packed_indices)
         self._padding_score = to_tensor([-np.inf], dtype=torch.float32)
         self._sparsity_pattern: Tensor | None = None
 
@@ -154,7 +157,8 @@ class SparseAttention:
         row_count, head_count, head_size = queries.shape
         table = cache.view(-1, head_size)
         if self._sparsity_pattern is None:
-            zeros, shape = table.new_zeros(len(self._key_rows)), (head_count * row_count, len(table))
+            zeros = table.new_zeros(len(self._key_rows))
+            shape = (head_count * row_count, len(table))
             self._sparsity_pattern = torch.sparse_csr_tensor(
                 self._bag_offsets, self._key_rows, zeros, shape, check_invariants=False
             )

@@ -26,7 +26,9 @@ from hcl_amr_dist.parse_options import ParseOptions
 from hcl_amr_dist.storage.model_names import DEFAULT_MODEL
 
 # A window is the sentences of one search. A stream starts with small windows, to lower its latency.
-_FIRST_WINDOW_SIZE, _CPU_WINDOW_SIZE, _GPU_WINDOW_SIZE = 8, 512, 16_384
+_FIRST_WINDOW_SIZE = 8
+_CPU_WINDOW_SIZE = 512
+_GPU_WINDOW_SIZE = 16_384
 _PRECISIONS = ("auto", "int8", "bfloat16", "float32")
 
 
@@ -56,7 +58,8 @@ class Parser:
         supports_int8 = device.type == "cpu" and has_cpu_feature("avx2")
         if precision == "int8" and not supports_int8:
             raise UserError("precision int8 needs an x86 CPU with AVX2 as the device")
-        self._codec, self._margin = SentenceCodec(model), margin
+        self._codec = SentenceCodec(model)
+        self._margin = margin
         self._max_window_size = _CPU_WINDOW_SIZE if device.type == "cpu" else _GPU_WINDOW_SIZE
         if precision in ("auto", "int8") and supports_int8:
             self._network: Network = Int8Network.quantize_model(model)
@@ -110,7 +113,8 @@ class Parser:
         """Like `parse`, but lazy, with memory use independent of the input's length."""
         options = ParseOptions(beam, n_best)
         _reject_table(sentences)
-        offset, remaining = 0, iter([sentences] if isinstance(sentences, str) else sentences)
+        offset = 0
+        remaining = iter([sentences] if isinstance(sentences, str) else sentences)
         window_size = self._max_window_size if isinstance(sentences, Sized) else _FIRST_WINDOW_SIZE
         while window := ["" if _is_missing(item) else item for item in islice(remaining, window_size)]:
             yield from self.submit_sentences(window, options).collect_results(offset)
@@ -135,7 +139,7 @@ class Parser:
 
 @lru_cache(maxsize=1)
 def _load_unpickled_parser(*arguments: Any) -> Parser:
-    """`multiprocessing.Pool.map` pickles its function, and so the parser, again for each chunk."""
+    """Return a cached parser, since `multiprocessing.Pool.map` unpickles it again for each chunk."""
     return Parser(*arguments)
 
 
@@ -154,7 +158,7 @@ def validate_precision(precision: str) -> None:
 
 
 def _reject_table(sentences: object) -> None:
-    """Iterating over these would give column names, keys or bytes."""
+    """Raise `TypeError` if iterating over `sentences` would give column names, keys or bytes."""
     if isinstance(sentences, Mapping | bytes) or hasattr(type(sentences), "columns"):
         kind = type(sentences).__name__
         raise TypeError(f"expected a sentence or an iterable of sentences, such as one column, not a {kind}")

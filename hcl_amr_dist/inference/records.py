@@ -48,7 +48,8 @@ def build_arrow_types(options: ParseOptions) -> dict[str, Any]:
     """Return the Arrow type of each field that the parser produces with these options."""
     import pyarrow as pa
 
-    text, integer = pa.string(), pa.int32()
+    text = pa.string()
+    integer = pa.int32()
     graph_fields = {"penman": text, "confidence": pa.float64()}
     types = {"sentence": text, "status": text, **graph_fields}
     if options.n_best > 1:

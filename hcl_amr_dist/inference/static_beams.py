@@ -36,8 +36,11 @@ class StaticBeams:
         new_slot_count: int,
     ) -> None:
         """Steps can take `new_slot_count` cache slots before the host must refill `new_slots`."""
-        device, row_count = network.embedding.device, beam_count * config.beam_size
-        self._network, self._config, self._grammar = network, config, move_grammar(vocabulary.grammar, device)
+        device = network.embedding.device
+        row_count = beam_count * config.beam_size
+        self._network = network
+        self._config = config
+        self._grammar = move_grammar(vocabulary.grammar, device)
         full = partial(torch.full, device=device)
         initial_state = vocabulary.grammar.create_state(np.array([vocabulary.start_token_id]), MAX_WIDTH - 1)
         self._initial_state = initial_state.map_arrays(
@@ -45,11 +48,13 @@ class StaticBeams:
         )
         self.state = self._initial_state.select_rows(full([row_count], 0))
         self.scores = full([beam_count, config.beam_size], -math.inf)
-        self.max_lengths, self.source_lengths = full([beam_count], 0), full([beam_count], 0)
+        self.max_lengths = full([beam_count], 0)
+        self.source_lengths = full([beam_count], 0)
         self.priority_order = torch.arange(beam_count, device=device)
         self.prefix_slots = full([row_count, MAX_WIDTH], NO_SLOT, dtype=torch.int32)
         self.source_slots = full([beam_count, MAX_TOKENS], NO_SLOT, dtype=torch.int32)
-        self.new_slots, self.new_slot_offset = full([new_slot_count], 0), full([], 0)
+        self.new_slots = full([new_slot_count], 0)
+        self.new_slot_offset = full([], 0)
         # Each layer's keys and values. A slot holds a source token or a target token.
         self.caches = [network.embedding.new_empty(0, 2, *shape) for shape in network.get_cache_shapes()]
 
@@ -77,7 +82,8 @@ class StaticBeams:
         `width` must exceed the length of every prefix, start token included.
         """
         state = self.state.slice_columns(width)
-        prefix_slots, is_live = self.prefix_slots[:, :width], self.is_live
+        prefix_slots = self.prefix_slots[:, :width]
+        is_live = self.is_live
         fits = is_live.sum(1)[self.priority_order].cumsum(0) <= batch_size
         is_scheduled = torch.empty_like(fits).scatter(0, self.priority_order, fits) & is_live.any(1)
         is_selected = (is_live & is_scheduled[:, None]).flatten()
@@ -93,7 +99,8 @@ class StaticBeams:
         last_slots = torch.where(is_selected, write_slots[batch_indices], NO_SLOT).int()
         prefix_slots.scatter_(1, state.lengths[:, None] - 1, last_slots[:, None])
 
-        batch_state, beams = state.select_rows(rows), rows // self._config.beam_size
+        batch_state = state.select_rows(rows)
+        beams = rows // self._config.beam_size
         is_used = batch_rows < is_selected.sum()
         output_rows = self._decode_batch(batch_state, beams, prefix_slots[rows], write_slots, is_used)
         log_probabilities, tokens = self._find_candidates(output_rows, batch_rows)
@@ -148,7 +155,8 @@ class StaticBeams:
             top_scores[:, 0], mean_scores, (lengths * is_live).amax(1), self._config.margin
         )
         ranks = ((~is_finished).cumsum(1) - 1).clamp_min(0)
-        top_scores, top_indices = top_scores.gather(1, ranks), top_indices.gather(1, ranks)
+        top_scores = top_scores.gather(1, ranks)
+        top_indices = top_indices.gather(1, ranks)
         is_replaced = is_scheduled[:, None] & ~is_finished
         is_extended = is_replaced & (top_scores >= thresholds[:, None]) & (top_scores > -math.inf)
 

@@ -144,14 +144,17 @@ class StaticBeamSearch:
 
     def _allocate_slots(self, source_token_count: int, batch_size: int) -> Tensor:
         """Reserve unreferenced cache slots for the next round. Return those for the new source tokens."""
-        beams, step_slot_count = self._beams, _STEPS_PER_ROUND * batch_size
-        capacity, slot_count = len(beams.caches[0]), step_slot_count + source_token_count
+        beams = self._beams
+        step_slot_count = _STEPS_PER_ROUND * batch_size
+        capacity = len(beams.caches[0])
+        slot_count = step_slot_count + source_token_count
         is_free = beams.scores.new_ones(capacity + slot_count + 1, dtype=torch.bool)  # The last is NO_SLOT's.
         live_prefix_slots = beams.prefix_slots.masked_fill(~beams.is_live.view(-1, 1), -1)
         for slots in (live_prefix_slots, beams.source_slots):
             is_free.index_fill_(0, slots.flatten().long(), False)
         free_slots = is_free.nonzero()[:slot_count, 0]
-        if (last_slot := int(free_slots[-1])) >= capacity:
+        last_slot = int(free_slots[-1])
+        if last_slot >= capacity:
             self._graphs.clear()  # They refer to the old caches.
             for index, cache in enumerate(beams.caches):
                 beams.caches[index] = cache.new_empty(
@@ -181,7 +184,8 @@ class StaticBeamSearch:
             cache[slots] = keys_values[: len(slots)]
         beams.source_slots[to_device(np.repeat(beam_indices, lengths)), inputs[1, : len(slots)]] = slots.int()
         indices = to_device(beam_indices)
-        beams.source_lengths[indices], beams.max_lengths[indices] = to_device(lengths), to_device(max_lengths)
+        beams.source_lengths[indices] = to_device(lengths)
+        beams.max_lengths[indices] = to_device(max_lengths)
         beams.scores[:, 0].index_fill_(0, indices, 0.0)
         beams.priority_order.copy_(to_device(np.array([*self._request_by_beam, *self._free_beams])))
         self._new_beams = []
@@ -189,13 +193,15 @@ class StaticBeamSearch:
 
     def _enqueue_step(self, batch_size: int, width: int) -> None:
         """Replay the CUDA graph of these shapes. Their first step runs eagerly, as the capture's warm-up."""
-        if graph := self._graphs.get((batch_size, width)):
+        graph = self._graphs.get((batch_size, width))
+        if graph:
             graph.replay()
             return
         self._beams.run_step(batch_size, width)
         if self._beams.scores.is_cuda:
             memory_pool = next(iter(self._graphs.values())).pool() if self._graphs else None
-            graph, stream = torch.cuda.CUDAGraph(), _get_capture_stream(self._beams.scores.device)
+            graph = torch.cuda.CUDAGraph()
+            stream = _get_capture_stream(self._beams.scores.device)
             with torch.cuda.graph(graph, memory_pool, stream, capture_error_mode="thread_local"):
                 self._beams.run_step(batch_size, width)
             self._graphs[batch_size, width] = graph
@@ -203,7 +209,7 @@ class StaticBeamSearch:
 
 @lru_cache
 def _get_capture_stream(device: torch.device) -> torch.cuda.Stream:
-    """PyTorch's default capture stream belongs to whichever device captured first."""
+    """Return a capture stream of `device`. PyTorch's default one belongs to the first device used."""
     return torch.cuda.Stream(device)
 
 

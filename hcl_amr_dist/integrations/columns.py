@@ -26,7 +26,8 @@ def select_text_column(columns: Sequence[Any], column: Any = None) -> Any:
     if column in columns or (column is None and len(columns) == 1):
         return columns[0] if column is None else column
     names = [name for name in columns if isinstance(name, str)]
-    if len(matches := find_columns(names, SENTENCE_COLUMNS if column is None else [str(column)])) != 1:
+    matches = find_columns(names, SENTENCE_COLUMNS if column is None else [str(column)])
+    if len(matches) != 1:
         raise UserError(
             f"set `column` to the column with the text, one of: {', '.join(map(str, columns[:30]))}"
         )
@@ -35,7 +36,9 @@ def select_text_column(columns: Sequence[Any], column: Any = None) -> Any:
 
 def parse_cells(parser: Parser, cells: Iterable[Any], options: ColumnOptions) -> tuple[list[int], pa.Table]:
     """Return each result's row position, and the results. None is an empty cell."""
-    sentences, positions, locations = [], [], []
+    sentences = []
+    positions = []
+    locations = []
     for position, cell in enumerate(cells):
         if not isinstance(cell, str | int | float | None):
             raise TypeError(f"row {position}: expected text, got {type(cell).__name__}")

@@ -22,7 +22,8 @@ class ParserPredictor:
         **options: Any,
     ) -> None:
         """`options` are `split`, `beam`, `n_best`, `align` and `triples`."""
-        self._column, self._options = column, ColumnOptions(**options)
+        self._column = column
+        self._options = ColumnOptions(**options)
         self._parser = Parser.load(model, device=device, precision=precision)
 
     def __call__(self, batch: Any) -> pa.Table:

@@ -29,7 +29,7 @@ class AmrComponent:
         return next(self.pipe([document]))
 
     def pipe(self, documents: Iterable[Doc], batch_size: int = 1000) -> Iterator[Doc]:
-        """The sentences of `batch_size` documents are parsed together."""
+        """Annotate `documents`, parsing the sentences of `batch_size` of them together."""
         for batch in batched(documents, batch_size, strict=False):
             sentences = [pair for document in batch for pair in enumerate(_find_sentences(document))]
             results = self._parser.parse(
@@ -91,6 +91,6 @@ def create_component(
     align: bool,
     triples: bool,
 ) -> AmrComponent:
-    """spaCy validates a component's config against this signature."""
+    """Load the component. spaCy validates its config against this signature."""
     parser = Parser.load(model, device=device, precision=precision)
     return AmrComponent(parser, ParseOptions(beam, n_best, align, triples))

@@ -21,7 +21,8 @@ from hcl_amr_dist.amr.notation import ATOM_PATTERN, SYMBOL_PATTERN
 from hcl_amr_dist.linearizations.base import PublishedVocabulary, Release
 
 _TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+"(?=[\s)]|$)|[()]|[^\s()]+')
-_ROLE, _ATOM = re.compile(f":{SYMBOL_PATTERN}"), re.compile(ATOM_PATTERN)
+_ROLE = re.compile(f":{SYMBOL_PATTERN}")
+_ATOM = re.compile(ATOM_PATTERN)
 _CONSTANT = re.compile(r'[-+]|imperative|interrogative|expressive|[-+.]?\d.*|".*|.*"', re.DOTALL)
 _CONSTANT_ROLES = (":mode", ":polarity", ":polite")  # Their constant may also be a concept of the graph.
 _SUFFIX = re.compile(r"(?<=.)_\d+$")
@@ -94,14 +95,14 @@ def format_concept_text(tokens: Sequence[Token]) -> str:
     >>> format_concept_text(linearize(graph))
     '( cat_0 :poss ( cat_1 :mod cat_0 ) )'
     """
-    totals, seen = Counter(text for kind, text in tokens if kind is TokenKind.CONCEPT), Counter[str]()
+    totals = Counter(text for kind, text in tokens if kind is TokenKind.CONCEPT)
+    seen = Counter[str]()
     name_by_pointer: dict[str, str] = {}
     words = []
     for index, (kind, text) in enumerate(tokens):
         if kind is TokenKind.CONCEPT:
-            name_by_pointer[tokens[index - 1][1]] = name = (
-                f"{text}_{seen[text]}" if totals[text] > 1 else text
-            )
+            name = f"{text}_{seen[text]}" if totals[text] > 1 else text
+            name_by_pointer[tokens[index - 1][1]] = name
             seen[text] += 1
             words.append(name)
         elif kind is not TokenKind.POINTER or text in name_by_pointer:
@@ -133,7 +134,8 @@ class _GraphBuilder:
 
     def __init__(self) -> None:
         self.nodes: dict[str, Node] = {}
-        self.role, self.is_repaired = "", False
+        self.role = ""
+        self.is_repaired = False
         self.bracket_depth = 0
         self._variable_by_name: dict[str, str] = {}
         self._opened_names: set[str] = set()
@@ -141,7 +143,8 @@ class _GraphBuilder:
         self._follows_bracket = False
 
     def consume_word(self, word: str) -> None:
-        follows_bracket, self._follows_bracket = self._follows_bracket, word == "("
+        follows_bracket = self._follows_bracket
+        self._follows_bracket = word == "("
         self.is_repaired |= (word != "(" or bool(self.nodes)) and self.bracket_depth <= 0  # outside the root
         self.bracket_depth += {"(": 1, ")": -1}.get(word, 0)
         if word == "(":
@@ -169,9 +172,11 @@ class _GraphBuilder:
             self._add_node(word, is_opened=follows_bracket or not self.nodes)
 
     def _add_node(self, name: str, is_opened: bool) -> None:
-        if (variable := self._variable_by_name.get(name)) is None:
+        variable = self._variable_by_name.get(name)
+        if variable is None:
             concept = self._convert_atom(_SUFFIX.sub("", name))
-            variable = self._variable_by_name[name] = f"node {len(self.nodes)}"
+            variable = f"node {len(self.nodes)}"
+            self._variable_by_name[name] = variable
             self.nodes[variable] = Node(_UNINTELLIGIBLE if concept == '""' else concept, [])
         if self._open_variables:
             self._add_branch(variable)

@@ -138,7 +138,8 @@ class Vocabulary(ABC):
             self.source_prefix + " ".join(unicodedata.normalize("NFC", sentence).split())
             for sentence in sentences
         ]
-        begin_token_id, end_token_id = self._get_special_token_id("<s>"), self._get_special_token_id("</s>")
+        begin_token_id = self._get_special_token_id("<s>")
+        end_token_id = self._get_special_token_id("</s>")
         encodings = self.tokenizer.encode_batch_fast(texts, add_special_tokens=False)
         return [[begin_token_id, *encoding.ids, *self._prompt_ids, end_token_id] for encoding in encodings]
 

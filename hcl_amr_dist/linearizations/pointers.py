@@ -27,7 +27,8 @@ from hcl_amr_dist.config.schema import Config
 from hcl_amr_dist.linearizations.base import Vocabulary
 
 _AUTHORS_PROMPT = " parse to all layers"
-_WIKI_ROLE, _SWAP_UNDERSCORES = (TokenKind.ROLE, ":wiki"), str.maketrans("_ ", " _")
+_WIKI_ROLE = (TokenKind.ROLE, ":wiki")
+_SWAP_UNDERSCORES = str.maketrans("_ ", " _")
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ class PointerVocabulary(Vocabulary):
             and not text.startswith('"')
             and len(self._encode_text(" " + text)) > 1
         }
-        senses = {sense[0] for text in concepts if (sense := SENSE_SUFFIX.search(text))}
+        senses = {sense for text in concepts for sense in SENSE_SUFFIX.findall(text)}
         roles = {text for kind, text in counts if kind is TokenKind.ROLE}
         return replace(
             self,
@@ -186,7 +187,8 @@ class PointerVocabulary(Vocabulary):
         """Return the tokens of a grammatical sequence of ids."""
         layout = self.layout
         tokens: list[tuple[TokenKind, bytes]] = []
-        in_string = follows_open_quote = False
+        in_string = False
+        follows_open_quote = False
         node_count = 0
         for index in ids:
             if index in self._token_by_id:
@@ -204,7 +206,8 @@ class PointerVocabulary(Vocabulary):
                 in_string = True
             else:
                 if index == layout.close_quote:
-                    subword, in_string = b'"', False
+                    subword = b'"'
+                    in_string = False
                 elif index in layout.senses:
                     subword = self.senses[index - layout.senses.start].encode()
                 else:
@@ -251,6 +254,7 @@ class PointerVocabulary(Vocabulary):
         if text.startswith('"'):
             content = self._encode_text(" " + text[1:-1]) if text != '""' else []
             return [self.layout.open_quote, *content, self.layout.close_quote]
-        if kind is TokenKind.CONCEPT and (sense := SENSE_SUFFIX.search(text)) and sense[0] in self.senses:
+        sense = SENSE_SUFFIX.search(text)
+        if kind is TokenKind.CONCEPT and sense and sense[0] in self.senses:
             return [*self._encode_text(" " + text[:-3]), self.layout.senses[self.senses.index(sense[0])]]
         return self._encode_text(" " + text)

@@ -73,10 +73,12 @@ class BlockDiagonalMask(NamedTuple):
         for start, stop in pairwise(compute_batch_bounds(query_lengths, _BLOCK_TOKEN_COUNT)):
             block_shape = (int(query_lengths[start:stop].sum()), int(key_lengths[start:stop].sum()))
             bias = np.full(block_shape, -np.inf, np.float32)
-            row = column = 0
+            row = 0
+            column = 0
             for mask in sequence_masks[start:stop]:
                 bias[row : row + mask.shape[0], column : column + mask.shape[1]][mask] = 0
-                row, column = row + mask.shape[0], column + mask.shape[1]
+                row = row + mask.shape[0]
+                column = column + mask.shape[1]
             biases.append(bias)
         return cls(tuple(biases))
 
@@ -117,7 +119,7 @@ def compute_unmasked_attention(lengths: Array, qkv: Tensor) -> Tensor:
 
 
 def _upcast_on_cpu(states: Tensor) -> Tensor:
-    """At these sequence lengths, CPU attention is faster in float32 than in bfloat16."""
+    """Return `states` in float32 on a CPU, where attention is then faster than in bfloat16."""
     return states.float() if states.is_cpu else states
 
 

@@ -62,9 +62,11 @@ def compute_packed_output(
     BLOCK_HEAD: tl.constexpr,
     BLOCK: tl.constexpr,
 ):
-    """Forward pass for one block of queries and one head."""
-    rows, head = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK), tl.program_id(1)
-    is_query, offset = rows < query_count, head * HEAD_SIZE
+    """Compute the forward pass for one block of queries and one head."""
+    rows = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    head = tl.program_id(1)
+    is_query = rows < query_count
+    offset = head * HEAD_SIZE
     query = _load_rows(queries + offset, rows, is_query, query_stride, HEAD_SIZE, BLOCK_HEAD)
     starts, stops = _load_ranges(key_ranges, rows, is_query)
     maximum = tl.full([BLOCK], -1e30, tl.float32)
@@ -77,7 +79,8 @@ def compute_packed_output(
         value = _load_rows(values + offset, key_rows, key_rows < stop, key_stride, HEAD_SIZE, BLOCK_HEAD)
         scores = _compute_scores(query, key, rows, key_rows, starts, stops, entries, entry_offsets, scale)
         new_maximum = tl.maximum(maximum, tl.max(scores, 1))
-        weights, correction = tl.exp2(scores - new_maximum[:, None]), tl.exp2(maximum - new_maximum)
+        weights = tl.exp2(scores - new_maximum[:, None])
+        correction = tl.exp2(maximum - new_maximum)
         normalizer = normalizer * correction + tl.sum(weights, 1)
         total = total * correction[:, None] + tl.dot(weights.to(value.dtype), value, input_precision="ieee")
         maximum = new_maximum
@@ -110,9 +113,11 @@ def compute_query_gradient(
     BLOCK_HEAD: tl.constexpr,
     BLOCK: tl.constexpr,
 ):
-    """Backward pass for one block of queries and one head. Also writes `deltas`: output · its gradient."""
-    rows, head = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK), tl.program_id(1)
-    is_query, offset = rows < query_count, head * HEAD_SIZE
+    """Compute the gradient of one block of queries and one head, and `deltas`: output · its gradient."""
+    rows = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    head = tl.program_id(1)
+    is_query = rows < query_count
+    offset = head * HEAD_SIZE
     query = _load_rows(queries + offset, rows, is_query, query_stride, HEAD_SIZE, BLOCK_HEAD)
     result = _load_rows(output + offset, rows, is_query, HEAD_COUNT * HEAD_SIZE, HEAD_SIZE, BLOCK_HEAD)
     upstream = _load_rows(
@@ -163,9 +168,11 @@ def compute_key_value_gradients(
     BLOCK_HEAD: tl.constexpr,
     BLOCK: tl.constexpr,
 ):
-    """Backward pass for one block of keys and one head."""
-    key_rows, head = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK), tl.program_id(1)
-    is_key, offset = key_rows < key_count, head * HEAD_SIZE
+    """Compute the gradients of one block of keys and values, for one head."""
+    key_rows = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    head = tl.program_id(1)
+    is_key = key_rows < key_count
+    offset = head * HEAD_SIZE
     key = _load_rows(keys + offset, key_rows, is_key, key_stride, HEAD_SIZE, BLOCK_HEAD)
     value = _load_rows(values + offset, key_rows, is_key, key_stride, HEAD_SIZE, BLOCK_HEAD)
     query_starts, query_stops = _load_ranges(query_ranges, key_rows, is_key)
@@ -213,8 +220,9 @@ def compute_paged_output(
     BLOCK_HEAD: tl.constexpr,
     BLOCK: tl.constexpr,
 ):
-    """Attention of one query and one head over the cache slots in its row of `slot_table`."""
-    row, offset = tl.program_id(0) // HEAD_COUNT, tl.program_id(0) % HEAD_COUNT * HEAD_SIZE
+    """Attend from one query and one head to the cache slots in its row of `slot_table`."""
+    row = tl.program_id(0) // HEAD_COUNT
+    offset = tl.program_id(0) % HEAD_COUNT * HEAD_SIZE
     hidden_size: tl.constexpr = HEAD_COUNT * HEAD_SIZE
     columns = tl.arange(0, BLOCK_HEAD)
     query = tl.load(queries + row * query_stride + offset + columns, columns < HEAD_SIZE, 0.0)
@@ -233,7 +241,8 @@ def compute_paged_output(
         )
         scores = tl.where(slots >= 0, tl.sum(key.to(tl.float32) * query[None, :], 1), float("-inf"))
         new_maximum = tl.maximum(maximum, scores)
-        weights, correction = tl.exp2(scores - new_maximum), tl.exp2(maximum - new_maximum)
+        weights = tl.exp2(scores - new_maximum)
+        correction = tl.exp2(maximum - new_maximum)
         normalizer = normalizer * correction + weights
         total = total * correction[:, None] + weights[:, None] * value.to(tl.float32)
         maximum = new_maximum

@@ -42,7 +42,8 @@ class VariableLengthMask(NamedTuple):
         query_ranges = cls._build_ranges(key_lengths, query_lengths)
         if is_causal:
             rows = np.arange(query_lengths.sum())
-            key_ranges[rows, 1], query_ranges[rows, 0] = rows + 1, rows
+            key_ranges[rows, 1] = rows + 1
+            query_ranges[rows, 0] = rows
         if sequence_masks is None:
             return cls(key_ranges, query_ranges, None, None)
         row_sizes = np.repeat(key_lengths, query_lengths)
@@ -92,7 +93,8 @@ def _launch_packed_kernel(kernel: Any, row_count: int, queries: Tensor, *argumen
 
 
 def _allocate_outputs(projections: Tensor, *_: object) -> tuple[Tensor, Tensor]:
-    row_count, head_count, head_size = projections.shape[0], *projections.shape[-2:]
+    row_count = projections.shape[0]
+    head_count, head_size = projections.shape[-2:]
     log_normalizers = projections.new_empty(head_count, row_count, dtype=torch.float32)
     return projections.new_empty(row_count, head_count * head_size), log_normalizers
 
@@ -138,7 +140,8 @@ def _compute_packed_gradients(
     """Return the gradients of `projections` and `memory`. The second is empty for self-attention."""
     from hcl_amr_dist.model.attention_kernels import compute_key_value_gradients, compute_query_gradient
 
-    inputs = queries, keys, _ = _split_projections(projections, memory)
+    inputs = _split_projections(projections, memory)
+    queries, keys, _ = inputs
     gradients = _allocate_gradients(projections, memory)
     query_gradient, key_gradient, value_gradient = _split_projections(
         gradients[0], None if memory is None else gradients[1]

@@ -21,7 +21,7 @@ class FrozenSubwordNetwork(Network):
     subword_output_weight: Tensor
 
     def freeze_subwords(self, subword_rows: Tensor, dtype: torch.dtype) -> None:
-        """`subword_rows` replaces the first rows of `embedding` without a copy, so workers can share it."""
+        """Replace the first rows of `embedding` with `subword_rows`, uncopied so that workers share it."""
         self.register_buffer("subword_embedding", subword_rows, persistent=False)
         self.register_buffer("subword_output_weight", subword_rows.to(dtype), persistent=False)
         self.embedding = nn.Parameter(self.embedding.detach()[len(subword_rows) :].clone())

@@ -52,7 +52,7 @@ def is_gpu_usable() -> bool:
 
 
 def select_compute_dtype(precision: str, device: torch.device) -> torch.dtype:
-    """`auto` selects bfloat16 only where it is faster than float32."""
+    """Return the dtype of `precision`. `auto` selects bfloat16 only where it is faster than float32."""
     if precision != "auto":
         return {"float32": torch.float32, "bfloat16": torch.bfloat16}[precision]
     if device.type == "cuda":

@@ -89,7 +89,8 @@ def _import_transformers(name: str) -> Iterator[Any]:
 
 def convert_bart(bart: Any, vocabulary: Vocabulary) -> ModelArtifact:
     """Rename a `transformers.BartModel`'s weights, and concatenate the matrices that share an input."""
-    config, bart_weights = bart.config, bart.state_dict()
+    config = bart.config
+    bart_weights = bart.state_dict()
     architecture = Architecture(
         hidden_size=config.d_model,
         max_positions=config.max_position_embeddings,
@@ -149,7 +150,8 @@ def extend_model(
         attachment=config.attachment or base_model.architecture.attachment,
         pointer_attention=config.pointer_attention or base_model.architecture.pointer_attention,
     )
-    weights, old_embedding = dict(base_model.weights), base_model.weights["embedding"]
+    weights = dict(base_model.weights)
+    old_embedding = base_model.weights["embedding"]
     old_row_by_name = dict(
         zip(base_model.vocabulary.get_added_tokens(), range(subword_count, len(old_embedding)), strict=False)
     )
@@ -161,7 +163,8 @@ def extend_model(
         for name, subword_ids in added_tokens.items()
     ]
     weights["embedding"] = torch.cat([old_embedding[:subword_count], torch.stack(rows)])
-    weights["structure_bias"] = bias = torch.zeros(architecture.structure_token_count)
+    bias = torch.zeros(architecture.structure_token_count)
+    weights["structure_bias"] = bias
     for index, name in enumerate(list(added_tokens)[-len(bias) :]):
         if name in old_row_by_name:
             bias[index] = base_model.weights["structure_bias"][

@@ -80,14 +80,16 @@ class TransformerLayer(nn.Module):
         hidden_size = architecture.hidden_size
         self.head_count = architecture.decoder_head_count if is_decoder else architecture.encoder_head_count
         ffn_size = architecture.decoder_ffn_size if is_decoder else architecture.encoder_ffn_size
-        self.activation, self.dropout = ACTIVATIONS[architecture.activation], Dropout(dropout)
+        self.activation = ACTIVATIONS[architecture.activation]
+        self.dropout = Dropout(dropout)
         self.attention = SelfAttention(hidden_size, self.head_count, hidden_size // self.head_count)
         self.attention_norm = nn.LayerNorm(hidden_size)
         if is_decoder:
             self.cross_query = Linear(hidden_size, hidden_size)
             self.cross_out = Linear(hidden_size, hidden_size)
             self.cross_norm = nn.LayerNorm(hidden_size)
-        self.expand, self.contract = Linear(hidden_size, ffn_size), Linear(ffn_size, hidden_size)
+        self.expand = Linear(hidden_size, ffn_size)
+        self.contract = Linear(ffn_size, hidden_size)
         self.final_norm = nn.LayerNorm(hidden_size)
 
     def forward(
@@ -114,7 +116,8 @@ class TransformerStack(nn.Module):
 
     def __init__(self, architecture: Architecture, is_decoder: bool, dropout: float) -> None:
         super().__init__()
-        self.embedding_scale, self.dropout = architecture.embedding_scale, Dropout(dropout)
+        self.embedding_scale = architecture.embedding_scale
+        self.dropout = Dropout(dropout)
         position_count = architecture.max_positions + POSITION_OFFSET
         self.positions = nn.Parameter(torch.empty(position_count, architecture.hidden_size))
         self.norm = nn.LayerNorm(architecture.hidden_size)
@@ -162,7 +165,8 @@ class Network(nn.Module):
 
     def __init__(self, architecture: Architecture, dropout: float = 0.0) -> None:
         super().__init__()
-        self.architecture, hidden_size = architecture, architecture.hidden_size
+        self.architecture = architecture
+        hidden_size = architecture.hidden_size
         token_count = architecture.text_token_count + architecture.structure_token_count
         self.embedding = nn.Parameter(torch.empty(token_count, hidden_size))
         self.structure_bias = nn.Parameter(torch.empty(architecture.structure_token_count))
@@ -189,7 +193,8 @@ class Network(nn.Module):
 
     def get_cache_shapes(self) -> list[tuple[int, int]]:
         """Return (heads, head size) for each decoder layer, each GAT layer, and the pointer attention."""
-        architecture, head_count = self.architecture, self.architecture.decoder_head_count
+        architecture = self.architecture
+        head_count = self.architecture.decoder_head_count
         shapes = [(head_count, architecture.hidden_size // head_count)] * architecture.decoder_layer_count
         shapes += [(architecture.gat_head_count, GAT_HEAD_SIZE)] * GAT_LAYER_COUNT if self.gat else []
         return shapes + ([(1, POINTER_HEAD_SIZE)] if self.pointer else [])
@@ -256,5 +261,5 @@ class Network(nn.Module):
 
 
 def convert_mask_to_float(mask: Tensor) -> Tensor:
-    """On a CPU, converting from uint8 is several times as fast as converting from bool."""
+    """Return `mask` as float32. A CPU converts uint8 several times as fast as bool."""
     return (mask.view(torch.uint8) if mask.is_cpu else mask).float()

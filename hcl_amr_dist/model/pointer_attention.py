@@ -69,7 +69,8 @@ def find_pointer_pairs(tokens: Array, is_role: Array, first_row: int, layout: Po
     role_positions = np.flatnonzero(is_role)
     concept_positions = np.flatnonzero(tokens == layout.open) + layout.concept_offset
     roles, pointers = np.nonzero(role_positions[:, None] > concept_positions)
-    query_rows, columns = first_row + role_positions[roles], _get_first_pointer_column(layout) + pointers
+    query_rows = first_row + role_positions[roles]
+    columns = _get_first_pointer_column(layout) + pointers
     logit_indices = query_rows * (layout.size - layout.text_token_count) + columns
     return np.stack([query_rows, first_row + concept_positions[pointers], logit_indices], axis=1)
 

@@ -34,7 +34,8 @@ class Int8Linear(nn.Module):
         # Without VNNI, pairs of products accumulate in 16 bits, which weights above 7 bits can overflow.
         has_vnni = has_cpu_feature("avx512_vnni", "avx_vnni")
         max_magnitude = 127 if has_vnni else 63
-        scales, quantized = weight.new_empty(len(weight)), weight.new_empty(weight.shape, dtype=torch.int8)
+        scales = weight.new_empty(len(weight))
+        quantized = weight.new_empty(weight.shape, dtype=torch.int8)
         # A block stays in the CPU's cache, and its temporary reuses memory instead of faulting in new pages.
         for rows in (
             slice(start, start + _QUANTIZED_BLOCK_ROWS)

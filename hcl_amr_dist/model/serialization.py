@@ -21,7 +21,9 @@ from hcl_amr_dist.model.network import Network
 from hcl_amr_dist.storage.hashing import hash_file
 from hcl_amr_dist.storage.records import RecordFormat
 
-SETTINGS_FILENAME, TOKENIZER_FILENAME, WEIGHTS_FILENAME = "parser.json", "tokenizer.json", "model.safetensors"
+SETTINGS_FILENAME = "parser.json"
+TOKENIZER_FILENAME = "tokenizer.json"
+WEIGHTS_FILENAME = "model.safetensors"
 MODEL_FILENAMES = (SETTINGS_FILENAME, TOKENIZER_FILENAME, WEIGHTS_FILENAME)
 MANIFEST_FILENAME = "difference.json"  # It marks a compressed model directory.
 _STORED_KEY_BY_FIELD = {
@@ -50,7 +52,7 @@ def _disable_module(key: str, settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def _add_decoding_settings(settings: dict[str, Any]) -> dict[str, Any]:
-    """Earlier models were decoded with the coverage penalty. Few corpora have a quoted concept."""
+    """Migrate format 2 to 3. Format 2 always had the coverage penalty, and rarely a quoted concept."""
     return settings | {
         "linearization": "pointers",
         "vocabulary": {"has_quoted_concepts": False} | settings["vocabulary"],

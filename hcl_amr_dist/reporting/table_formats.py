@@ -12,7 +12,8 @@ from hcl_amr_dist.storage.outputs import open_text_output
 
 
 def escape_markdown(text: object) -> str:
-    r"""
+    r"""Return `text` on one line, with Markdown's syntax escaped.
+
     >>> print(escape_markdown("gold/*.txt | <b> max_tokens"))
     gold/\*.txt \| \<b\> max_tokens
     """
@@ -34,7 +35,9 @@ def _format_table(
 
 
 def format_csv_table(header: Sequence[str], rows: Iterable[Sequence[object]], delimiter: str = ",") -> str:
-    """Text that a spreadsheet would evaluate as a formula gets a leading apostrophe.
+    """Return the table as CSV.
+
+    Text that a spreadsheet would evaluate as a formula gets a leading apostrophe.
 
     >>> format_csv_table(["a", "b"], [["=1+1", "-0.5"]]).split()
     ['a,b', "'=1+1,-0.5"]
@@ -44,7 +47,8 @@ def format_csv_table(header: Sequence[str], rows: Iterable[Sequence[object]], de
         is_formula = isinstance(cell, str) and re.match(r"\s*[-+=@](?![\d.]+$)", cell)
         return f"'{cell}" if is_formula else cell
 
-    writer = csv.writer(text := io.StringIO(), delimiter=delimiter)
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter=delimiter)
     writer.writerows(map(escape_formula, row) for row in (header, *rows))
     return text.getvalue()
 

@@ -115,10 +115,13 @@ def _read_branches(graph: Graph, masks_roles: bool) -> Iterator[tuple[_Branch, _
 
 def _iterate_in_text_order(graph: Graph) -> Iterator[tuple[str, int, bool]]:
     """Yield each branch's variable and index, and whether it defines its target."""
-    stack, defined = [(graph.top, 0)], {graph.top}
+    stack = [(graph.top, 0)]
+    defined = {graph.top}
     while stack:
-        variable, index = position = stack.pop()
-        if index < len(branches := graph.nodes[variable].branches):
+        position = stack.pop()
+        variable, index = position
+        branches = graph.nodes[variable].branches
+        if index < len(branches):
             target = branches[index][1]
             is_new = target in graph.nodes and target not in defined
             is_definition = is_new and graph.definitions.get(target, position) == position
@@ -144,7 +147,7 @@ def _extract_arguments(graph: _ScriptGraph) -> _ScriptGraph:
 
 
 def _build_subgraph(graph: _ScriptGraph, branches: list[_Branch]) -> _ScriptGraph:
-    """The variable that is mentioned first becomes the top."""
+    """Return the graph of `branches`, whose top is the variable that is mentioned first."""
     endpoints = (name for source, _, target in branches for name in (source, target))
     concepts = {name: graph.concepts[name] for name in endpoints if name in graph.concepts}
     branches = [branch for branch in branches if branch[0] in concepts]
@@ -223,7 +226,10 @@ def _convert_edge(branch: _Branch, indices: dict[str, int]) -> Edge:
 
 
 def _expand_duplicates(graph: Triples, other: Triples, is_predicted: bool) -> Triples:
-    """The script matches m gold and n predicted copies of a triple m * n times, so each pair gets a role."""
+    """Return `graph` with a distinct role for each pair of duplicate triples.
+
+    The script matches m gold and n predicted copies of a triple m * n times, so each pair gets a role.
+    """
 
     def expand[Target: (int, str)](
         triples: Sequence[tuple[int, str, Target]], other_triples: Sequence[tuple[int, str, Target]]

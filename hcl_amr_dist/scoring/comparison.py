@@ -74,7 +74,8 @@ def compare(
         )
         for name, corpus in named_systems
     ]
-    if not (pair_count := sum(not entry.error for entry in gold_entries)):
+    pair_count = sum(not entry.error for entry in gold_entries)
+    if not pair_count:
         raise gold_entries[0].build_error("no gold entry is valid")
     system_scores: list[Scores] = []
     for system_index, (name, predictions, paired_by) in enumerate(paired_systems):

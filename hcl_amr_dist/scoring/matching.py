@@ -30,7 +30,8 @@ def find_best_matches(pairs: Iterable[TriplePair], timeout_seconds: float) -> It
         pair_size = _estimate_pair_size(gold, predicted)
         if batch_size + pair_size > _MAX_BATCH_SIZE:
             yield from _match_batch(batch, timeout_seconds)
-            batch, batch_size = [], 0
+            batch = []
+            batch_size = 0
         batch.append((gold, predicted))
         batch_size += pair_size
     yield from _match_batch(batch, timeout_seconds)
@@ -68,7 +69,8 @@ def _search_mappings(pairs: list[TriplePair], timeout_seconds: float) -> Iterato
             from hcl_amr_dist.scoring.solver import close_optimality_gap  # Small corpora rarely need HiGHS.
 
             close_optimality_gap(candidates, bounds, pair_index, remaining_seconds)
-        lower_bound, upper_bound = int(bounds.lower[pair_index]), int(bounds.upper[pair_index])
+        lower_bound = int(bounds.lower[pair_index])
+        upper_bound = int(bounds.upper[pair_index])
         gap = upper_bound - lower_bound
         counts = MatchCounts(lower_bound, gold.triple_count, predicted.triple_count, gap)
         yield Match(counts, bounds.mappings[pair_index])

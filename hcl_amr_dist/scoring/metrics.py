@@ -110,7 +110,8 @@ SET_EXTRACTORS: dict[str, Callable[[Triples], set[str]]] = {
 
 def count_set_matches(metric: str, gold: Triples, predicted: Triples) -> MatchCounts:
     extract_set = SET_EXTRACTORS[metric]
-    gold_set, predicted_set = extract_set(gold), extract_set(predicted)
+    gold_set = extract_set(gold)
+    predicted_set = extract_set(predicted)
     return MatchCounts(len(gold_set & predicted_set), len(gold_set), len(predicted_set))
 
 

@@ -17,7 +17,8 @@ def pair_entries(
     compares_ids = pair_by == "auto" and bool((gold_ids & predicted_by_id.keys()) - {None})
     if pair_by == "id":
         for entries in (gold, predicted):
-            if unusable := _find_unusable_id(entries):
+            unusable = _find_unusable_id(entries)
+            if unusable:
                 raise unusable.build_error(f"{unusable.name} has no unique id, which --pair-by id requires")
     is_paired_by_id = pair_by == "id" or (pair_by == "auto" and _are_ids_reliable(gold, predicted))
     if is_paired_by_id:
@@ -25,14 +26,16 @@ def pair_entries(
         unpaired_predictions = [entry for entry in predicted if entry.id not in gold_ids]
         ordered_predictions = [] if unpaired_gold else [predicted_by_id[entry.id] for entry in gold]
     else:
-        unpaired_gold, unpaired_predictions = gold[len(predicted) :], predicted[len(gold) :]
+        unpaired_gold = gold[len(predicted) :]
+        unpaired_predictions = predicted[len(gold) :]
         ordered_predictions = predicted
 
     count_suffix = ""
     if len(gold) != len(predicted):
         count_suffix = f" ({len(gold):,} gold, {len(predicted):,} predicted)"
     for gold_entry, prediction in zip(gold, ordered_predictions, strict=False):
-        if mismatch := _describe_mismatch(gold_entry, prediction, compares_ids):
+        mismatch = _describe_mismatch(gold_entry, prediction, compares_ids)
+        if mismatch:
             raise prediction.build_error(
                 f"{mismatch} in {gold_entry.path}, line {gold_entry.line}{count_suffix}"
             )
@@ -49,7 +52,10 @@ def pair_entries(
 
 
 def _are_ids_reliable(gold: list[Entry], predicted: list[Entry]) -> bool:
-    """A parser may number its own output, and those ids may coincide with gold ids by chance."""
+    """Return whether to pair by id.
+
+    A parser may number its own output, and those ids may coincide with gold ids by chance.
+    """
     if _find_unusable_id(gold) or _find_unusable_id(predicted):
         return False
     if not all(entry.sentence or entry.error for entry in (*gold, *predicted)):
@@ -86,4 +92,4 @@ def _describe_mismatch(gold: Entry, predicted: Entry, compares_ids: bool) -> str
 
 
 def _collect_normalized_sentences(entry: Entry) -> set[str]:
-    return {normalize_sentence(text) for key in ("snt", "tok") if (text := entry.metadata.get(key))}
+    return {normalize_sentence(entry.metadata[key]) for key in ("snt", "tok") if entry.metadata.get(key)}

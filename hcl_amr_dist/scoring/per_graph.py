@@ -13,7 +13,7 @@ PER_GRAPH_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson")
 
 
 def write_per_graph_scores(comparison: Comparison, output: str) -> None:
-    """The suffix selects CSV or TSV. Any other gives JSON Lines."""
+    """Write one record for each pair: CSV or TSV by the suffix of `output`, and otherwise JSON Lines."""
     records = list(_iterate_records(comparison))
     delimiter = {".csv": ",", ".tsv": "\t"}.get(StoragePath(output).format_suffix)
     with open_text_output(output, comparison.input_paths) as file:

@@ -69,7 +69,8 @@ class _SelectedMultipliers:
 def compute_bounds(candidates: Candidates, deadline: float) -> Bounds:
     """Tighten each pair's bounds until they are equal, it reaches its iteration limit, or `deadline`."""
     multipliers = _initialize_multipliers(candidates)
-    label_match_counts, pair_count = candidates.label_match_counts, len(candidates.shapes)
+    label_match_counts = candidates.label_match_counts
+    pair_count = len(candidates.shapes)
     cell_values = np.zeros(len(label_match_counts))
     _update_cell_values(cell_values, np.arange(len(cell_values)), multipliers, label_match_counts)
     value_matrices = _split_into_matrices(cell_values, candidates)
@@ -114,7 +115,9 @@ def _split_into_matrices(cell_values: FloatArray, candidates: Candidates) -> lis
 
 def _initialize_multipliers(candidates: Candidates) -> _LagrangeMultipliers:
     """Split each link's weight in favour of a cell with no label match, which is selected less often."""
-    link_cells, link_edges, degrees = candidates.link_cells, candidates.link_edges, candidates.role_degrees
+    link_cells = candidates.link_cells
+    link_edges = candidates.link_edges
+    degrees = candidates.role_degrees
     # An edge matches at most once. Grouping by the graph with the lower degree gives the tighter bound.
     edge_keys = np.where(degrees[0] <= degrees[1], 2 * link_edges[0], 2 * link_edges[1] + 1)
     group_keys = (link_cells << 32 | edge_keys).ravel()

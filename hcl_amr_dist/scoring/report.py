@@ -118,7 +118,8 @@ def _build_worst_pair_diffs(system: Scores) -> list[_PairDiff]:
 
 
 def _build_pair_diff(pair: ScoredPair, convention: Convention) -> _PairDiff:
-    gold, predicted = pair.gold.graph, pair.predicted.graph
+    gold = pair.gold.graph
+    predicted = pair.predicted.graph
     assert gold is not None and predicted is not None
     inverse_mapping = invert_mapping(pair.mapping, len(predicted.nodes))
     false_negatives = find_unmatched_elements(gold, predicted, pair.mapping, convention)

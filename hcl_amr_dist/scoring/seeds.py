@@ -18,7 +18,10 @@ type Table = tuple[list[str], list[list[str]]]
 
 
 def build_summary_table(systems: Mapping[str, Sequence[Scores]]) -> Table:
-    """The first system is the baseline. Intervals and "p, sentences" are from counts pooled over seeds."""
+    """Return each system's Smatch and its gain.
+
+    The first system is the baseline. Intervals and "p, sentences" are from counts pooled over seeds.
+    """
     from scipy.stats import ttest_ind
 
     resampling = DEFAULT_OPTIONS.resamples, DEFAULT_OPTIONS.seed

@@ -10,7 +10,8 @@ from hcl_amr_dist.scoring.counts import MatchCounts
 
 def bootstrap_f1(sentence_counts: Sequence[MatchCounts], resample_count: int, seed: int) -> FloatArray:
     """Return the F1 of each bootstrap resample. Calls with the same `seed` draw the same indices."""
-    terms, rng = _stack_f1_terms(sentence_counts), np.random.default_rng(seed)
+    terms = _stack_f1_terms(sentence_counts)
+    rng = np.random.default_rng(seed)
     sample_size = len(sentence_counts)
     resamples = (rng.integers(sample_size, size=sample_size) for _ in range(resample_count))
     return np.array([_compute_f1(terms.take(indices, axis=1).sum(axis=1)) for indices in resamples])
@@ -18,7 +19,8 @@ def bootstrap_f1(sentence_counts: Sequence[MatchCounts], resample_count: int, se
 
 def compute_confidence_interval(samples: FloatArray) -> tuple[float, float]:
     """Return the 95% percentile interval of `samples`."""
-    sorted_samples, tail_count = np.sort(samples), len(samples) // 40
+    sorted_samples = np.sort(samples)
+    tail_count = len(samples) // 40
     return float(sorted_samples[tail_count]), float(sorted_samples[-1 - tail_count])
 
 
@@ -27,8 +29,10 @@ def compute_paired_p_value(
 ) -> float:
     """Return the two-sided p-value of the difference in F1, by approximate randomization."""
     rng = np.random.default_rng(seed)
-    first_terms, second_terms = _stack_f1_terms(first_counts), _stack_f1_terms(second_counts)
-    first_totals, second_totals = first_terms.sum(axis=1), second_terms.sum(axis=1)
+    first_terms = _stack_f1_terms(first_counts)
+    second_terms = _stack_f1_terms(second_counts)
+    first_totals = first_terms.sum(axis=1)
+    second_totals = second_terms.sum(axis=1)
     term_differences = second_terms - first_terms
     observed_difference = abs(_compute_f1(first_totals) - _compute_f1(second_totals))
     extreme_count = 0
@@ -46,7 +50,8 @@ def apply_holm_correction(p_values: Sequence[float]) -> list[float]:
     >>> apply_holm_correction([0.04, 0.01, 0.03])
     [0.06, 0.03, 0.06]
     """
-    adjusted_p_values, running_maximum = list(p_values), 0.0
+    adjusted_p_values = list(p_values)
+    running_maximum = 0.0
     for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
         running_maximum = min(1.0, max(running_maximum, (len(p_values) - rank) * p_values[index]))
         adjusted_p_values[index] = running_maximum
@@ -61,5 +66,6 @@ def _stack_f1_terms(sentence_counts: Sequence[MatchCounts]) -> FloatArray:
 
 
 def _compute_f1(totals: FloatArray) -> float:
-    numerator, denominator = totals[0], totals[1]
+    numerator = totals[0]
+    denominator = totals[1]
     return float(numerator / denominator)

@@ -46,7 +46,8 @@ def close_optimality_gap(
         is_selected = (np.array(mapping)[:, None] == np.arange(shape[1])).ravel()
         match_count = label_match_counts[is_selected].sum() + is_selected[link_cells].all(axis=0).sum()
         if match_count > bounds.lower[pair_index]:
-            bounds.mappings[pair_index], bounds.lower[pair_index] = mapping, match_count
+            bounds.mappings[pair_index] = mapping
+            bounds.lower[pair_index] = match_count
 
     cell_upper_bounds = compute_max_marginals(bounds.cell_values[cell_slice].reshape(shape)) / TRIPLE_WEIGHT
     update_incumbent(_build_greedy_mapping(cell_upper_bounds, label_match_counts, link_cells))
@@ -86,7 +87,8 @@ def _generate_solutions(
     while pending:
         lower_limits, upper_limits = pending.pop()
         highs.changeColsBounds(cell_count, columns, lower_limits, upper_limits)
-        if (remaining_seconds := deadline - time.monotonic()) <= 0:
+        remaining_seconds = deadline - time.monotonic()
+        if remaining_seconds <= 0:
             raise _UnsolvedProgramError
         highs.setOptionValue("time_limit", highs.getRunTime() + remaining_seconds)
         highs.run()
@@ -127,7 +129,8 @@ def _build_greedy_mapping(
         cell = int(priorities.argmax())
         row, column = divmod(cell, column_count)
         mapping[row] = column
-        priority_matrix[row] = priority_matrix[:, column] = -np.inf
+        priority_matrix[row] = -np.inf
+        priority_matrix[:, column] = -np.inf
         np.add.at(priorities, neighbours[neighbour_offsets[cell] : neighbour_offsets[cell + 1]], 1)
     return mapping
 

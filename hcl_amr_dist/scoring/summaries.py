@@ -41,7 +41,8 @@ def build_score_tables(comparison: Comparison) -> list[Table]:
 
 
 def build_breakdown_table(comparison: Comparison, dimension_name: str) -> Table:
-    systems, title = comparison.systems, BREAKDOWN_DIMENSIONS[dimension_name].title
+    systems = comparison.systems
+    title = BREAKDOWN_DIMENSIONS[dimension_name].title
     rows = []
     for buckets in zip(*(system.breakdowns[dimension_name] for system in systems), strict=True):
         f1_cells = [format_f1(bucket.smatch) for bucket in buckets]
@@ -69,7 +70,8 @@ def _build_metric_table(title: str, system: Scores) -> Table:
         count_cells = [f"{count:,}" for count in (counts.matched, counts.gold, counts.predicted)]
         rows.append([METRIC_TITLES[metric], *ratio_cells, *count_cells])
     sentence_note = f"Sentences: {len(system.pairs):,}, paired by {system.paired_by}"
-    if missing_count := len(system.without_graph):
+    missing_count = len(system.without_graph)
+    if missing_count:
         sentence_note += f"; {missing_count:,} without a predicted graph, scored with zero matches"
     lower_bound, upper_bound = system.interval
     notes = (

@@ -87,7 +87,8 @@ def _normalize_role(role: str) -> tuple[str, bool]:
 
 def intersect_triples(gold: Triples, predicted: Triples, mapping: Sequence[int]) -> Triples:
     """Return the triples of `gold` that occur in `predicted` when variable `i` maps to `mapping[i]`."""
-    predicted_labels, predicted_edges = set(predicted.labels), set(predicted.edges)
+    predicted_labels = set(predicted.labels)
+    predicted_edges = set(predicted.edges)
     labels = [
         (variable, role, value)
         for variable, role, value in gold.labels

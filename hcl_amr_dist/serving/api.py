@@ -38,9 +38,13 @@ class ParserApi:
     """`application` is the ASGI application. A `token` protects /parse, /draw and /metrics."""
 
     def __init__(self, backend: ParserBackend, replica_count: int = 1, token: str | None = None) -> None:
-        self._backend, self._replica_count, self._token = backend, replica_count, token
-        self._metrics, self._drawing_lock = ServerMetrics(), asyncio.Lock()
-        self._request_count = self._sentence_count = 0
+        self._backend = backend
+        self._replica_count = replica_count
+        self._token = token
+        self._metrics = ServerMetrics()
+        self._drawing_lock = asyncio.Lock()
+        self._request_count = 0
+        self._sentence_count = 0
         # The interactive documentation pages load scripts from other hosts, so they are disabled.
         self.application = FastAPI(
             title="hcl-amr-dist", version=version("hcl-amr-dist"), docs_url=None, redoc_url=None
@@ -157,16 +161,18 @@ def _describe_body(model: type[BaseModel]) -> dict[str, Any]:
 
 
 async def _read_body[Body: BaseModel](request: Request, model: type[Body]) -> Body:
-    """FastAPI would read a body of any size, and reject a whole request for one unpaired surrogate."""
-    content, size_error = (
-        bytearray(),
-        HTTPException(413, f"a request may have {protocol.MAX_BODY_BYTES:,} bytes"),
-    )
+    """Return the validated body, or raise `HTTPException`.
+
+    FastAPI would read a body of any size, and reject a whole request for one unpaired surrogate.
+    """
+    content = bytearray()
+    size_error = HTTPException(413, f"a request may have {protocol.MAX_BODY_BYTES:,} bytes")
     if int(request.headers.get("Content-Length", 0)) > protocol.MAX_BODY_BYTES:
         raise size_error
     try:
         async for block in request.stream():
-            if len(content := content + block) > protocol.MAX_BODY_BYTES:
+            content = content + block
+            if len(content) > protocol.MAX_BODY_BYTES:
                 raise size_error
         return model.model_validate(json.loads(content))
     except ValidationError as error:
@@ -187,7 +193,9 @@ def _draw_and_align(body: DrawRequest) -> dict[str, Any]:
         raise HTTPException(422, str(error)) from None
     if len(graphs) != 1:
         raise HTTPException(422, f"expected one graph, got {len(graphs)}")
-    if cause := describe_size_limit(graph := graphs[0]):
+    graph = graphs[0]
+    cause = describe_size_limit(graph)
+    if cause:
         raise HTTPException(413, f"cannot draw the graph: {cause}")
     node_ids = assign_node_ids(graph)
     alignments = [

@@ -13,7 +13,8 @@ _LATENCY_BUCKETS = (0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
 
 class ServerMetrics:
     def __init__(self) -> None:
-        self._registry = registry = CollectorRegistry()
+        registry = CollectorRegistry()
+        self._registry = registry
         self._requests = Counter(
             "hcl_amr_requests", "Parse requests by HTTP status", ["code"], registry=registry
         )
@@ -28,7 +29,8 @@ class ServerMetrics:
 
     @contextmanager
     def track_request(self) -> Iterator[None]:
-        code, start_time = 499, time.perf_counter()  # nginx's code for a client that disconnected
+        code = 499  # nginx's code for a client that disconnected
+        start_time = time.perf_counter()
         try:
             with self._pending.track_inprogress():
                 yield

@@ -37,10 +37,14 @@ class ParserModel(PythonModel):
 
 
 def _reject_unknown_parameters() -> None:
-    """MLflow removes them before it calls the model, and has no hook, so they are read from its frame."""
+    """Raise if the caller passed an unknown parameter.
+
+    MLflow removes them before it calls the model, and has no hook, so they are read from its frame.
+    """
     for frame, _ in traceback.walk_stack(None):
         if frame.f_code is PyFuncModel.predict.__code__:
-            if unknown_names := set(frame.f_locals.get("params") or {}) - _PARAMETER_NAMES:
+            unknown_names = set(frame.f_locals.get("params") or {}) - _PARAMETER_NAMES
+            if unknown_names:
                 message = (
                     f"unknown parameter `{min(unknown_names)}`; the parameters are beam, n_best and column"
                 )

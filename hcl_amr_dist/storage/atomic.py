@@ -17,7 +17,8 @@ def write_atomically(destination: Path, staging_directory: Path | None = None) -
     """
     destination.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(".partial", ".", staging_directory or destination.parent) as directory:
-        yield (temporary_path := Path(directory, destination.name))
+        temporary_path = Path(directory, destination.name)
+        yield temporary_path
         sync_path(temporary_path)
         if destination.exists():
             status = destination.stat()

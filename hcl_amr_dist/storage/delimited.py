@@ -76,7 +76,10 @@ def _read_plain_records(lines: Iterable[str], header: Header) -> Iterator[_Recor
 
 
 def _read_quoted_records(lines: Iterator[str], header: Header) -> Iterator[_Record]:
-    """A quoted value may span lines. If its quoting is invalid, each of those lines is a record."""
+    """Yield records whose quotes are syntax.
+
+    A quoted value may span lines. If its quoting is invalid, each of those lines is a record.
+    """
 
     def parse_record(source: Iterable[str]) -> _Record:
         consumed: list[str] = []
@@ -107,7 +110,7 @@ def _read_quoted_records(lines: Iterator[str], header: Header) -> Iterator[_Reco
 
 
 def _read_tsv_records(lines: Iterator[str], path: str, header: Header) -> Iterator[_Record]:
-    """Some writers quote TSV and others do not, so a first pass decides for the whole file."""
+    """Yield the records under the quoting that a first pass finds, since only some writers quote TSV."""
     with tempfile.TemporaryFile("w+", encoding="utf-8", errors="surrogatepass", newline="") as copy:
         copy.writelines(lines)
         copy.seek(0)
@@ -151,7 +154,10 @@ def _find_only_quoting(record: _Record, column_count: int) -> Quoting | None:
 
 
 def _build_rows(records: Iterable[_Record], header: Header) -> Iterator[Row]:
-    """A missing last cell is empty. A column without a name appears only in the rows that have a value."""
+    """Yield one row for each record.
+
+    A missing last cell is empty. A column without a name appears only in the rows that have a value.
+    """
     names: dict[str, None] = {}
     for column_number, name in enumerate(header.names, 1):
         names[f"{name or 'column'}_{column_number}" if not name or name in names else name] = None

@@ -25,9 +25,7 @@ from hcl_amr_dist.storage.reading import describe_option
 
 STDIN = "-"
 CORPORA_VARIABLE = "AMR_CORPORA"
-UPLOAD_DIRECTORY_VARIABLE = (
-    "HCL_AMR_SHIPPED"  # the environment variable that names a job's directory of uploaded files
-)
+UPLOAD_DIRECTORY_VARIABLE = "HCL_AMR_SHIPPED"  # It names a submitted job's directory of uploaded files.
 
 Sources = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
@@ -76,7 +74,9 @@ def resolve_uploaded_path(path: str) -> str:
 
 
 def _find_local_files(source: str) -> list[str]:
-    if (copy := resolve_uploaded_path(source)) != source and (copies := _find_local_files(copy)):
+    copy = resolve_uploaded_path(source)
+    copies = _find_local_files(copy) if copy != source else []
+    if copies:
         return copies
     path = Path(resolve_sample_path(source)).expanduser()
     if source == STDIN or (path.exists() and not path.is_dir()):
@@ -91,8 +91,8 @@ def _walk_files(path: Path, visited: set[Path]) -> Iterator[str]:
     """Yield `path`, or the data files under it. A directory that several links reach is read once."""
     if not path.is_dir():
         yield from [str(path)] if is_data_file(path.name) or path.name.startswith(".") else []
-    elif (directory := path.resolve()) not in visited:
-        visited.add(directory)
+    elif path.resolve() not in visited:
+        visited.add(path.resolve())
         for child in sorted(path.iterdir()):
             if is_data_file(child.name):
                 yield from _walk_files(child, visited)

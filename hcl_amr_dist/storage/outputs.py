@@ -63,7 +63,8 @@ def open_text_output(output: str | os.PathLike[str] | None, inputs: Iterable[str
         yield sys.stdout
         return
     with open_binary_output(location) as file:
-        yield (text := io.TextIOWrapper(file, "utf-8", "replace", newline=""))
+        text = io.TextIOWrapper(file, "utf-8", "replace", newline="")
+        yield text
         text.detach()
 
 

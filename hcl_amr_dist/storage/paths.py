@@ -25,7 +25,8 @@ def is_uri(text: str) -> bool:
 
 
 def is_loopback_host(host: str | None) -> bool:
-    """
+    """Return whether `host` is `localhost` or a loopback address.
+
     >>> [is_loopback_host(host) for host in ("localhost", "127.0.0.2", "::1", "127.example.org", "0.0.0.0")]
     [True, True, True, False, False]
     """
@@ -167,7 +168,7 @@ class StoragePath:
         except FileNotFoundError:
             return None
         except ValueError as error:
-            raise InputFileError(str(self), None, f"the file is damaged: {error}") from error
+            raise InputFileError(str(self), None, f"the file is corrupt: {error}") from error
 
     def read_record(self, record_format: RecordFormat) -> dict[str, Any] | None:
         """Return the record that `write_record` stored, migrated, or None if the file does not exist."""
@@ -179,7 +180,8 @@ class StoragePath:
 
     def write_text(self, text: str) -> None:
         """Write the file atomically. Writes to an object store are already atomic."""
-        if path := self.local_path:
+        path = self.local_path
+        if path:
             with write_atomically(path) as temporary_path:
                 temporary_path.write_text(text, encoding="utf-8")
         else:

@@ -54,7 +54,8 @@ DEFAULT_READER_OPTIONS = ReaderOptions()
 
 
 def describe_option(setting: str) -> str:
-    """
+    """Return how a reader's `setting` is given on the command line and in a config.
+
     >>> describe_option("on_error=skip")
     '--on-error skip (data.on_error=skip in a config)'
     """
@@ -83,9 +84,11 @@ class ErrorSummary:
         lines: list[str] = []
         for kind, errors in self._listed.items():
             lines += map(str, errors)
-            if unlisted_count := self._counts[kind] - len(errors):
+            unlisted_count = self._counts[kind] - len(errors)
+            if unlisted_count:
                 lines.append(f"and {unlisted_count:,} more of this kind")
-        if other_count := self.count - self._counts.total():
+        other_count = self.count - self._counts.total()
+        if other_count:
             lines.append(f"and {other_count:,} of other kinds")
         return lines
 

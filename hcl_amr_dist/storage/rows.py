@@ -125,7 +125,10 @@ def open_parquet_file(path: str) -> Iterator[Any]:
 
 
 def read_parquet_rows(path: str) -> Iterator[Row]:
-    """The `NAME=VALUE` directories that contain the file are Hive partitions, and add columns."""
+    """Yield a Parquet file's rows.
+
+    The `NAME=VALUE` directories that contain the file are Hive partitions, and add columns.
+    """
     partitions: dict[str, str | None] = {}
     directory = StoragePath(path).parent
     while match := re.fullmatch(r"(\w+)=(.*)", unquote(directory.name)):

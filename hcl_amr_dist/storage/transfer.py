@@ -95,11 +95,13 @@ def extract_archive(archive: Path, output_directory: Path, name: str) -> None:
             with tarfile.open(archive) as tar_file:
                 byte_count = 0
                 for member in tar_file:
-                    validate_size(byte_count := byte_count + member.size)
+                    byte_count = byte_count + member.size
+                    validate_size(byte_count)
                     tar_file.extract(member, output_directory, filter="data")
                 # A compressed stream's checksum follows the last member, and is verified when it is read.
                 while tar_file.fileobj and (block := tar_file.fileobj.read(1 << 20)):
-                    validate_size(byte_count := byte_count + len(block))
+                    byte_count = byte_count + len(block)
+                    validate_size(byte_count)
         else:
             with zipfile.ZipFile(archive) as zip_file:
                 validate_size(sum(member.file_size for member in zip_file.infolist()))

@@ -21,10 +21,8 @@ def write_test_comparison(sweep_state: SweepState, trial_logger: TrialLogger, ou
         for result in sweep_state.point_results:
             for trial in result.finished_trials:
                 status.show(f"Scoring the test output of trial {trial.name}")
-                inputs, directory = (
-                    trial_logger.build_trial_inputs(trial),
-                    sweep_state.get_trial_directory(trial).path,
-                )
+                inputs = trial_logger.build_trial_inputs(trial)
+                directory = sweep_state.get_trial_directory(trial).path
                 for name, test_set in inputs.test_sets.items():
                     convention = inputs.config.evaluation.convention
                     identity = (test_set.sha256, convention)

@@ -40,7 +40,8 @@ def build_sweep(settings: dict[str, Any], origin: str, overrides: Sequence[str] 
     sweep = Sweep(origin, {key: value for key, value in settings.items() if key != "sweep"}, sweep_config)
     _ = sweep.base_config  # Errors in the base config are reported first.
     overridden_keys = [override.partition("=")[0] for override in overrides]
-    if message := next(_iterate_errors(sweep, overridden_keys), None):
+    message = next(_iterate_errors(sweep, overridden_keys), None)
+    if message:
         raise InputFileError(origin, None, message)
     for point in sweep.iterate_boundary_points():
         sweep.build_config(point)
@@ -70,5 +71,6 @@ def _iterate_errors(sweep: Sweep, overridden_keys: list[str]) -> Iterator[str]:
         yield "sweep: set at least one of `space`, `variants` and `seeds`"
     if sweep.uses_early_stopping and "evaluation.every" in varying_keys:
         yield "early stopping compares trials at the same epochs, so evaluation.every must not vary"
-    if (trial_count := sweep.point_count * len(sweep.seeds)) > MAX_TRIALS:
+    trial_count = sweep.point_count * len(sweep.seeds)
+    if trial_count > MAX_TRIALS:
         yield f"the sweep has {trial_count:,} trials, and the limit is {MAX_TRIALS:,}"

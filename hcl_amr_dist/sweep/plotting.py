@@ -17,7 +17,9 @@ from hcl_amr_dist.sweep.results import PointResult, Trial, collect_trials, find_
 from hcl_amr_dist.sweep.schema import Range
 from hcl_amr_dist.sweep.space import Sweep, has_effect
 
-_FINISHED_COLOR, _STOPPED_COLOR, _BEST_COLOR = "#2563eb", "#6b7280", "#d97706"
+_FINISHED_COLOR = "#2563eb"
+_STOPPED_COLOR = "#6b7280"
+_BEST_COLOR = "#d97706"
 _STYLE_BY_LABEL: dict[str, dict[str, Any]] = {
     "finished": {"marker": "o", "color": _FINISHED_COLOR, "alpha": 0.7},
     "stopped early": {"marker": "o", "color": _STOPPED_COLOR, "fillstyle": "none"},
@@ -54,7 +56,8 @@ def _build_figure(sweep: Sweep, point_results: Sequence[PointResult]) -> Figure:
 def _plot_scores_by_setting(
     panel: Axes, sweep: Sweep, point_results: Sequence[PointResult], key: str
 ) -> None:
-    axis, best_trial = sweep.axes[key], find_best_trial(point_results)
+    axis = sweep.axes[key]
+    best_trial = find_best_trial(point_results)
     point_results = [result for result in point_results if has_effect(key, result.settings[key])]
     for result in point_results:
         for trial in result.trials:
@@ -69,7 +72,8 @@ def _plot_scores_by_setting(
         return
     for index in range(len(axis)):
         trials = collect_trials([result for result in point_results if result.point[key] == index])
-        if scores := [trial.dev_smatch or 0 for trial in trials if trial.status == "finished"]:
+        scores = [trial.dev_smatch or 0 for trial in trials if trial.status == "finished"]
+        if scores:
             panel.plot(index, 100 * fmean(scores), **_STYLE_BY_LABEL["mean of finished"])
     labels = [textwrap.fill(str(value)[-48:], 24) for value in axis]
     rotation, alignment = (35, "right") if sum(map(len, labels)) > 30 else (0, "center")

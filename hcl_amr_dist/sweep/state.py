@@ -14,7 +14,8 @@ from hcl_amr_dist.sweep.search import suggest_point
 from hcl_amr_dist.training.migrations import GENERATION_FIELD, KEY_GENERATIONS
 from hcl_amr_dist.training.run_directory import RunDirectory
 
-_SWEEP_FILENAME, _TRIAL_FILENAME = "sweep.json", "trial.json"
+_SWEEP_FILENAME = "sweep.json"
+_TRIAL_FILENAME = "trial.json"
 
 
 class SweepState:
@@ -39,7 +40,9 @@ class SweepState:
             self._add_point(point)
         self._queued_trials = [trial for trial in self.trials if not trial.is_terminal]
         for trial in self._queued_trials:
-            trial.status, trial.error_message, trial.is_logged = "open", "", False
+            trial.status = "open"
+            trial.error_message = ""
+            trial.is_logged = False
         self._trials_with_models = [trial for trial in self.trials if trial.status == "finished"]
         self.save_sweep()
 

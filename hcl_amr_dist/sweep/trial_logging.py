@@ -27,7 +27,9 @@ class TrialLogger:
     def __init__(
         self, sweep_state: SweepState, inputs_by_key: dict[str, TrainingInputs], parent_run: TrackedRun
     ) -> None:
-        self._sweep_state, self._inputs_by_key, self._parent_run = sweep_state, inputs_by_key, parent_run
+        self._sweep_state = sweep_state
+        self._inputs_by_key = inputs_by_key
+        self._parent_run = parent_run
         self._active_runs: dict[str, TrackedRun] = {}
 
     def build_trial_inputs(self, trial: Trial) -> TrainingInputs:
@@ -53,7 +55,8 @@ class TrialLogger:
             self._active_runs[trial.name] = self.open_run(trial)
 
     def log_metrics(self, trial: Trial, step: int, metrics: dict[str, float]) -> None:
-        if run := self._active_runs.get(trial.name):
+        run = self._active_runs.get(trial.name)
+        if run:
             run.log_metrics(step, metrics)
 
     def end_run(self, trial: Trial) -> None:

@@ -59,7 +59,8 @@ def find_run_version(store: TrackingStore, run_id: str, name: str) -> str | None
 
 def resolve_model_uri(uri: str) -> str:
     """Return `models:/NAME/VERSION` for the version that `uri` currently refers to."""
-    version = get_model_version(store := TrackingStore.from_model_uri(uri), uri)
+    store = TrackingStore.from_model_uri(uri)
+    version = get_model_version(store, uri)
     return store.format_model_uri(version.name, version.version)
 
 
@@ -128,7 +129,8 @@ def _explain_no_promotion(tags: Mapping[str, str], champion_tags: Mapping[str, s
         return "it was scored on another dev set"
     if champion_tags.get("convention", "default") != tags.get("convention", "default"):
         return "it was scored under another convention"
-    smatch, champion_smatch = float(tags["dev_smatch"]), float(champion_tags["dev_smatch"])
+    smatch = float(tags["dev_smatch"])
+    champion_smatch = float(champion_tags["dev_smatch"])
     if smatch <= champion_smatch:
         return f"its dev Smatch is {100 * champion_smatch:.1f}, and this version's {100 * smatch:.1f}"
     return None

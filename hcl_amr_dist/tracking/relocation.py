@@ -27,7 +27,8 @@ def relocate_artifacts(database_path: Path) -> None:
         for name, location in connection.execute(
             "SELECT name, artifact_location FROM experiments"
         ).fetchall():
-            old_directory, new_directory = Path(unquote(location or "").removeprefix("file://")), root / name
+            old_directory = Path(unquote(location or "").removeprefix("file://"))
+            new_directory = root / name
             has_moved = old_directory.parts[-2:] == new_directory.parts[-2:] and new_directory.is_dir()
             if (
                 has_moved

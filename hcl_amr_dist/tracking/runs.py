@@ -17,7 +17,8 @@ from hcl_amr_dist.tracking.store import StoreError, TrackingStore
 
 logger = logging.getLogger(__name__)
 
-RUN_NAME_TAG, PARENT_RUN_TAG = "mlflow.runName", "mlflow.parentRunId"
+RUN_NAME_TAG = "mlflow.runName"
+PARENT_RUN_TAG = "mlflow.parentRunId"
 PROVENANCE_TAG_PREFIX = "provenance."
 LOWER_BOUND_TAG_PREFIX = "is_lower_bound."  # followed by `dev` or `test.NAME`
 FLUSH_INTERVAL_SECONDS = 2.0

@@ -19,7 +19,8 @@ from hcl_amr_dist.tracking.relocation import ARTIFACT_DIRECTORY_NAME, relocate_a
 
 logger = logging.getLogger(__name__)
 
-DEFAULT_OUTPUT_DIRECTORY, DATABASE_FILENAME = "runs", "mlflow.db"
+DEFAULT_OUTPUT_DIRECTORY = "runs"
+DATABASE_FILENAME = "mlflow.db"
 RETRY_TIMEOUT_SECONDS = 300
 RETRY_INTERVAL_SECONDS = 10
 _SQLITE_PREFIX = "sqlite:///"
@@ -41,7 +42,8 @@ class TrackingStore:
     def from_output_directory(cls, output_directory: StoragePath) -> Self:
         """Return the store to log to: `MLFLOW_TRACKING_URI`, or else SQLite in `output_directory`."""
         artifact_root = output_directory / ARTIFACT_DIRECTORY_NAME
-        if uri := os.environ.get("MLFLOW_TRACKING_URI"):
+        uri = os.environ.get("MLFLOW_TRACKING_URI")
+        if uri:
             if uri.startswith("databricks"):
                 raise UserError(
                     "a Databricks tracking URI is not supported: its experiment names are workspace paths"

@@ -83,7 +83,9 @@ class Collator:
         states, pointer_counts, padded_annotations = self.grammar.annotate_sequences(targets)
         annotations = [padded_annotations[index, : length + 1] for index, length in enumerate(lengths)]
         is_token = np.arange(states.shape[1]) < lengths[:, None]
-        states, pointer_counts, tokens = states[is_token], pointer_counts[is_token], np.concatenate(targets)
+        states = states[is_token]
+        pointer_counts = pointer_counts[is_token]
+        tokens = np.concatenate(targets)
 
         text_token_count = self.grammar.text_token_count
         structure = self._pad_targets(states, pointer_counts, np.maximum(tokens - text_token_count, 0))
@@ -103,7 +105,8 @@ class Collator:
     ) -> NetworkInputs:
         source_lengths = np.array([len(example.source) for example in examples])
         target_lengths = np.array([len(example.target) for example in examples])
-        decoder_tokens, history_masks = [], []
+        decoder_tokens = []
+        history_masks = []
         for (source, _, target), tokens, annotation in zip(examples, sequences, annotations, strict=True):
             positions = np.arange(len(target))
             decoder_tokens.append(
@@ -129,7 +132,8 @@ class Collator:
     def _collate_future(
         self, variant: FutureVariant, examples: Sequence[Example], annotations: list[Array]
     ) -> FutureTargets:
-        members, offset = [], 0
+        members = []
+        offset = 0
         for (source, _, target), annotation in zip(examples, annotations, strict=True):
             positions, token_ids = compute_future_sets(
                 variant, target, annotation[1:], compute_example_seed(source)
@@ -145,9 +149,13 @@ class Collator:
         )
 
     def _collate_pointer_pairs(self, sequences: list[Array], annotations: list[Array]) -> PointerPairs:
-        """Padding, of which there is always some, adds to the first logit, which the grammar masks."""
+        """Return the batch's pairs.
+
+        Padding, of which there is always some, adds to the first logit, which the grammar masks.
+        """
         assert self.grammar.layout
-        parts, first_row = [np.zeros((1, 3), np.int64)], 0
+        parts = [np.zeros((1, 3), np.int64)]
+        first_row = 0
         for tokens, annotation in zip(sequences, annotations, strict=True):
             parts.append(find_pointer_pairs(tokens[:-1], annotation[:-1, 2], first_row, self.grammar.layout))
             first_row += len(tokens) - 1

@@ -22,7 +22,10 @@ def compile_regions(module: JointLoss, **options: Any) -> None:
 
 
 def _call_with_dynamic_rows(function: Callable[..., Any], *arguments: Any) -> Any:
-    """`dynamic=True` would also make the vocabulary size symbolic, which prevents vectorized loads."""
+    """Call `function` with a symbolic row count.
+
+    `dynamic=True` would also make the vocabulary size symbolic, which prevents vectorized loads.
+    """
     _mark_rows_dynamic(arguments)
     return function(*arguments)
 

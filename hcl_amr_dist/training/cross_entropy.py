@@ -29,7 +29,7 @@ class _CrossEntropy(torch.autograd.Function):
 
     @staticmethod
     def backward(context: Any, loss_gradients: Tensor) -> tuple[Tensor, None, None, None]:
-        """The gradient is the predicted distribution minus the smoothed target distribution."""
+        """Return the gradient: the predicted distribution minus the smoothed target distribution."""
         log_probabilities, grammar_mask, columns = context.saved_tensors
         gradients = log_probabilities.softmax(dim=1)
         if context.smoothing:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol
 import torch
 from torch.utils.data import DataLoader, Dataset
 
-from hcl_amr_dist.data.curriculum import CurriculumSchedule, RankBatch, Update
+from hcl_amr_dist.data.curriculum import RankBatch, Update
 from hcl_amr_dist.data.examples import TokenizedCorpus
 from hcl_amr_dist.linearizations.base import Vocabulary
 from hcl_amr_dist.model.architecture import Architecture
@@ -17,7 +17,8 @@ from hcl_amr_dist.model.hardware import move_to_device
 from hcl_amr_dist.training.collation import Batch, Collator
 
 _COLLATION_PROCESS_COUNT = 3  # for each GPU. Collating an update takes about as long as the GPU's step.
-_MIN_MICROBATCH_TOKENS, _MAX_MICROBATCH_TOKENS = 256, 16_384
+_MIN_MICROBATCH_TOKENS = 256
+_MAX_MICROBATCH_TOKENS = 16_384
 STATE_BYTES_PER_PARAMETER = 14  # the gradient, two moments and a bfloat16 copy
 _USABLE_MEMORY_FRACTION = 0.9  # The rest is for fragmentation and communication buffers.
 
@@ -28,22 +29,6 @@ class CurriculumSource(Protocol):
     def iterate_batches(
         self, first_update: int, rank: int, world_size: int, microbatch_tokens: int | None
     ) -> Iterator[RankBatch]: ...
-
-
-@dataclass(frozen=True)
-class LocalCurriculum:
-    """A `CurriculumSource` that computes the schedule in this process."""
-
-    schedule: CurriculumSchedule
-
-    def count_updates(self) -> int:
-        return len(self.schedule)
-
-    def iterate_batches(
-        self, first_update: int, rank: int, world_size: int, microbatch_tokens: int | None
-    ) -> Iterator[RankBatch]:
-        for number in range(first_update, len(self.schedule) + 1):
-            yield self.schedule.shard_update(number, world_size, microbatch_tokens)[rank]
 
 
 class CollatedUpdate(NamedTuple):

@@ -18,7 +18,8 @@ _TEXT_MODEL_SETTINGS = {
 
 def find_inherited_settings(config: Config, base_model: ModelArtifact, pretrained: str) -> dict[str, Any]:
     """Return the starting model's value for each such key that `config` does not set, and its pinned name."""
-    architecture, vocabulary = base_model.architecture, base_model.vocabulary
+    architecture = base_model.architecture
+    vocabulary = base_model.vocabulary
     if not architecture.structure_token_count:  # a plain BART
         return {}
     settings: dict[str, Any] = {
@@ -39,7 +40,10 @@ def find_inherited_settings(config: Config, base_model: ModelArtifact, pretraine
 
 
 def _find_branch_order(base_model: ModelArtifact, pretrained: str) -> str:
-    """Model formats 1 and 2 do not store it. Sentence order and attachment became defaults together."""
+    """Return the branch order of a model's training graphs.
+
+    Model formats 1 and 2 do not store it. Sentence order and attachment became defaults together.
+    """
     default = "sentence" if base_model.architecture.attachment else "written"
     if not is_registry_uri(pretrained):
         return default
@@ -50,7 +54,8 @@ def _find_branch_order(base_model: ModelArtifact, pretrained: str) -> str:
 
 def validate_model_config(base_model: ModelArtifact, config: Config) -> None:
     """Reject a config that is incompatible with the pretrained model."""
-    architecture, model = base_model.architecture, config.model
+    architecture = base_model.architecture
+    model = config.model
     if model.fused_heads > architecture.decoder_head_count:
         head_count = architecture.decoder_head_count
         raise UserError(f"model.fused_heads is {model.fused_heads}, but the model has {head_count} heads")
@@ -62,11 +67,12 @@ def validate_model_config(base_model: ModelArtifact, config: Config) -> None:
         )
     if not base_model.vocabulary.has_token_graph:
         settings = config.to_dotted_dict()
-        if conflicts := [
+        conflicts = [
             f"{key}={str(value).lower()}"
             for key, value in _TEXT_MODEL_SETTINGS.items()
             if settings[key] != value
-        ]:
+        ]
+        if conflicts:
             raise UserError(
                 f"`{model.pretrained}` writes graphs as plain text, so it needs {' '.join(conflicts)}"
             )

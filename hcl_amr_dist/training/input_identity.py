@@ -9,13 +9,13 @@ from hcl_amr_dist.config.schema import Config
 from hcl_amr_dist.data.cache import CorpusCache
 from hcl_amr_dist.data.catalog import require_corpora
 from hcl_amr_dist.data.prepare import (
-    CorpusSelection,
     CorpusStatistics,
     HeldOutSet,
     collect_sentences,
     read_held_out,
     validate_set_aside,
 )
+from hcl_amr_dist.data.selection import CorpusSelection
 from hcl_amr_dist.errors import UserError
 from hcl_amr_dist.inference.model_resolver import pin_model_version, resolve_model_directory
 from hcl_amr_dist.model.importers import load_pretrained

@@ -153,7 +153,8 @@ def _tokenize_corpora(
     corpora = identity.corpora
     substitutes_key = [identity.hashes["train"], identity.hashes["pretrained"]]
     max_tokens = min(config.data.max_tokens, base_model.architecture.max_positions)
-    data, gold_count = config.data.model_copy(update={"max_tokens": max_tokens}), len(config.data.train)
+    data = config.data.model_copy(update={"max_tokens": max_tokens})
+    gold_count = len(config.data.train)
     substitutes = None
     if data.variants:
         gold_counts = sum((statistics.token_counts for _, statistics in corpora[:gold_count]), Counter())

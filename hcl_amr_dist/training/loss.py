@@ -38,7 +38,10 @@ class JointLoss(nn.Module):
     ) -> None:
         """`target_ids` has the sorted ids in the training targets, among which the future is predicted."""
         super().__init__()
-        self.network, self.grammar, self.config, self.dtype = network, grammar, config, dtype
+        self.network = network
+        self.grammar = grammar
+        self.config = config
+        self.dtype = dtype
         self.register_buffer("target_ids", torch.tensor(target_ids), persistent=False)
         hidden_size = network.architecture.hidden_size
         self.future = nn.Parameter(torch.zeros(hidden_size, hidden_size)) if config.future_weight else None

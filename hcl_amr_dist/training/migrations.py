@@ -93,21 +93,24 @@ def find_legacy_run(
     A config that explicitly sets a newer key to another value matches no run from before that key. A run
     either has `inherited_settings`, or started before inheritance and has the config's own values.
     """
-    inherited, own = dict(inherited_settings or {}), config.get_fingerprint_settings()
+    inherited = dict(inherited_settings or {})
+    own = config.get_fingerprint_settings()
     stored_names = parent_path.list_names()
     for candidate, settings in (
         (config.replace_settings(inherited), inherited),
         (config, {key: own.get(key, value) for key, value in inherited.items()}),
     ):
         for fingerprint_settings, defaults in _iterate_generations(candidate):
-            if (name := compute_name(fingerprint_settings)) in stored_names:
+            name = compute_name(fingerprint_settings)
+            if name in stored_names:
                 return LegacyRun(name, settings | defaults)
     return None
 
 
 def _iterate_generations(config: Config) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
     """Yield each earlier generation's fingerprinted settings, and the defaults that differ from today's."""
-    settings, defaults = config.get_fingerprint_settings(), dict[str, Any]()
+    settings = config.get_fingerprint_settings()
+    defaults = dict[str, Any]()
     for added, changed in reversed(KEY_GENERATIONS):
         if any(settings[key] != value and config.is_set(key) for key, value in added.items()):
             return

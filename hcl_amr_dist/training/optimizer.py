@@ -10,7 +10,9 @@ from hcl_amr_dist.config.schema import TrainingConfig
 from hcl_amr_dist.model.frozen_embeddings import ADDED_TOKEN_LEARNING_RATE_FACTOR
 from hcl_amr_dist.training.loss import JointLoss
 
-_EPSILON, _BETA2 = 1e-8, 0.999  # PyTorch's defaults for both optimizers
+# PyTorch's defaults for both optimizers.
+_EPSILON = 1e-8
+_BETA2 = 0.999
 _DOMINANT_EPSILON = 2.0**40  # Adding a gradient's magnitude leaves this unchanged in float32.
 
 
@@ -40,7 +42,8 @@ def set_hyperparameters(
     step_scale, epsilon = _compute_radam_factors(update) if config.optimizer == "radam" else (1.0, _EPSILON)
     for group in optimizer.param_groups:
         group["lr"] = learning_rate * group["factor"] * step_scale
-        group["eps"], group["weight_decay"] = epsilon, config.weight_decay / step_scale
+        group["eps"] = epsilon
+        group["weight_decay"] = config.weight_decay / step_scale
 
 
 def compute_learning_rate(config: TrainingConfig, update: int, total_updates: int) -> float:

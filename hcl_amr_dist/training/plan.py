@@ -61,7 +61,8 @@ def plan_training(config: Config) -> TrainingPlan:
 def _measure_seconds_per_token(
     inputs: TrainingInputs, schedule: CurriculumSchedule, module: JointLoss, device: torch.device
 ) -> float:
-    examples, token_count = [], 0
+    examples = []
+    token_count = 0
     for number in range(len(schedule), 0, -1):
         for row, depth in schedule.get_update(number)[1].tolist():
             if token_count < _TIMED_TOKENS[device.type]:

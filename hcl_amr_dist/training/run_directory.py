@@ -54,7 +54,8 @@ class RunDirectory:
 
     def claim_ownership(self) -> RunDirectory:
         """Return the directory for a new attempt. The previous owner may no longer write."""
-        self.write_record("owner.json", {"owner": (owner := uuid.uuid4().hex)})
+        owner = uuid.uuid4().hex
+        self.write_record("owner.json", {"owner": owner})
         return RunDirectory(self.path, owner)
 
     def check_owner(self) -> None:
@@ -92,14 +93,16 @@ class RunDirectory:
     def load_latest_state(self) -> TrainingState:
         """Return the state of the last committed checkpoint, or of a new run."""
         for name in reversed((self.path / "checkpoints").list_names()):
-            if name.isdigit() and (record := self.read_record(f"checkpoints/{name}/{_STATE_FILENAME}")):
+            record = self.read_record(f"checkpoints/{name}/{_STATE_FILENAME}") if name.isdigit() else None
+            if record:
                 return TrainingState(**record)
         return TrainingState()
 
     def load_history(self) -> Iterator[MetricRecord]:
         """Yield the metrics up to the last checkpoint. Those of an interrupted checkpoint may repeat."""
         for name in (self.path / "history").list_names():
-            if name[0].isdigit() and (record := self.read_record(f"history/{name}")):
+            record = self.read_record(f"history/{name}") if name[0].isdigit() else None
+            if record:
                 yield from record["metrics"]
 
     def save_history(self, metrics: list[MetricRecord], update: int) -> None:
@@ -110,7 +113,8 @@ class RunDirectory:
         return TrainingState(**record) if record else None
 
     def require_final_state(self) -> TrainingState:
-        if state := self.load_final_state():
+        state = self.load_final_state()
+        if state:
             return state
         raise UserError(f"{self.path} has no trained.json")
 

@@ -35,7 +35,8 @@ def log_final_metrics(run: TrackedRun, run_directory: RunDirectory) -> None:
     """Log the metrics that MLflow lacks, and the final scores if the run has finished."""
     for step, metrics in run_directory.load_history():
         run.log_metrics(step, metrics)
-    if state := run_directory.load_final_state():
+    state = run_directory.load_final_state()
+    if state:
         run.log_metrics(state.best_update, {"best_dev_smatch": state.best_smatch, **_get_test_metrics(state)})
         if state.lower_bounds:
             run.set_tags(_get_bound_tags(state))

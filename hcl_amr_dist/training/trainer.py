@@ -76,9 +76,13 @@ class Trainer:
         handle_event: EventHandler,
     ) -> None:
         """Only rank 0 calls `handle_event` and writes to `run_directory`."""
-        self._inputs, self._config, self._run_directory = inputs, inputs.config, run_directory
-        self._curriculum, self._device = curriculum, device
-        self._rank, self._world_size = distributed.get_rank(), distributed.get_world_size()
+        self._inputs = inputs
+        self._config = inputs.config
+        self._run_directory = run_directory
+        self._curriculum = curriculum
+        self._device = device
+        self._rank = distributed.get_rank()
+        self._world_size = distributed.get_world_size()
         self._report_event: EventHandler = handle_event if self._rank == 0 else lambda event: None
         run_directory.check_owner()
         states: list[Any] = [run_directory.load_latest_state() if self._rank == 0 else None]
@@ -86,10 +90,12 @@ class Trainer:
         self._state: TrainingState = states[0]
         self._total_updates = curriculum.count_updates()
         self._unsaved_metrics: list[MetricRecord] = []
-        self._saved_best_update, self._checkpoint_time = self._state.best_update, time.monotonic()
+        self._saved_best_update = self._state.best_update
+        self._checkpoint_time = time.monotonic()
         self._next_poll_time = 0.0
         model = inputs.build_initial_model()
-        self._model, module = replace(model, weights={}), inputs.build_module(model, device)
+        self._model = replace(model, weights={})
+        module = inputs.build_module(model, device)
         del model
         self._start_engine(module, build_engine)
 
@@ -107,7 +113,8 @@ class Trainer:
                 self._save_history()
                 break
             # A GPU's result is read one update late, so that its queue never runs empty.
-            step, update = self._launch_step(collated), collated.update
+            step = self._launch_step(collated)
+            update = collated.update
             should_checkpoint = previous_step is not None and self._complete_step(previous_step)
             should_checkpoint |= checkpoint_after_stage and update.ends_stage
             should_evaluate = self._is_evaluation_due(update)
@@ -118,13 +125,16 @@ class Trainer:
                     self._evaluate_on_dev_set()
                 if should_checkpoint:
                     self._save_checkpoint()
-                previous_step, self._step_start_time = None, time.perf_counter()
+                previous_step = None
+                self._step_start_time = time.perf_counter()
         del self._engine
         gc.collect()  # The engine has reference cycles, and the test sets need its memory.
         self._finalize_run()
 
     def _start_engine(self, module: JointLoss, build_engine: EngineFactory) -> None:
-        corpus, vocabulary, config = self._inputs.examples, self._inputs.vocabulary, self._config.training
+        corpus = self._inputs.examples
+        vocabulary = self._inputs.vocabulary
+        config = self._config.training
         collator = module.build_collator(
             VariableLengthMask if supports_triton(self._device) else BlockDiagonalMask
         )
@@ -167,7 +177,8 @@ class Trainer:
 
     def _launch_step(self, collated: CollatedUpdate) -> _PendingStep:
         """Enqueue one update without waiting for the device."""
-        update, config = collated.update, self._config.training
+        update = collated.update
+        config = self._config.training
         seed = np.random.SeedSequence([config.seed, update.number, self._rank])
         torch.manual_seed(int(seed.generate_state(1)[0]))
         learning_rate = compute_learning_rate(config, update.number, self._total_updates)
@@ -196,14 +207,16 @@ class Trainer:
         """Wait for `step` and record its metrics. Return whether a checkpoint is due."""
         if step.completion is not None:
             step.completion.synchronize()
-        update, (token_loss, future_loss, due_rank_count) = step.update, step.totals.tolist()
+        update = step.update
+        (token_loss, future_loss, due_rank_count) = step.totals.tolist()
         loss = token_loss + self._config.loss.future_weight * future_loss
         if not math.isfinite(loss):
             raise build_divergence_error(f"the loss is {loss}", update.number)
         vocabulary_size = self._inputs.vocabulary.size
         track_loss(self._state, update, token_loss, vocabulary_size, self._config.training.max_loss_increase)
         end_time = time.perf_counter()
-        seconds, self._step_start_time = end_time - self._step_start_time, end_time
+        seconds = end_time - self._step_start_time
+        self._step_start_time = end_time
         self._state.update = update.number
         self._record_metrics(
             loss=loss,
@@ -226,7 +239,8 @@ class Trainer:
 
     def _evaluate_on_dev_set(self) -> None:
         """Record the dev Smatch, and store the model if it is the best so far."""
-        inputs, state = self._inputs, self._state
+        inputs = self._inputs
+        state = self._state
         weights = {
             name.removeprefix(_NETWORK_PREFIX): weight
             for name, weight in self._gather_finite_state().items()
@@ -244,7 +258,8 @@ class Trainer:
         state.stale_evaluation_count = 0 if smatch > state.best_smatch else state.stale_evaluation_count + 1
         if state.stale_evaluation_count:
             return
-        state.best_smatch, state.best_update = smatch, state.update
+        state.best_smatch = smatch
+        state.best_update = state.update
         state.lower_bounds = [] if total.exact else ["dev"]
         if self._rank == 0:
             self._run_directory.check_owner()
@@ -266,7 +281,8 @@ class Trainer:
                 self._engine.gather_state(name, keep=False)
         self._report_event(CheckpointSaved(self._state.update))
         self._unsaved_metrics = []
-        self._saved_best_update, self._checkpoint_time = self._state.best_update, time.monotonic()
+        self._saved_best_update = self._state.best_update
+        self._checkpoint_time = time.monotonic()
 
     def _save_history(self) -> None:
         if self._rank == 0 and self._unsaved_metrics:
@@ -275,7 +291,8 @@ class Trainer:
 
     def _finalize_run(self) -> None:
         distributed.barrier()  # After this, every rank can read the best model that rank 0 stored.
-        run_directory, state = self._run_directory, self._state
+        run_directory = self._run_directory
+        state = self._state
         if self._inputs.test_sets:
             with run_directory.get_best_model_path(
                 state.best_update

@@ -39,7 +39,8 @@ def select_entries(paths: Sequence[str], graph_ids: Sequence[str], options: Read
     )
     matching_entries = (entry for entry in numbered_entries if not graph_ids or entry.id in graph_ids)
     entries = list(islice(matching_entries, MAX_GRAPHS_PER_PAGE + 1))
-    if missing_ids := set(graph_ids) - {entry.id for entry in entries}:
+    missing_ids = set(graph_ids) - {entry.id for entry in entries}
+    if missing_ids:
         raise UserError(f"no graph has the id `{min(missing_ids)}`")
     if len(entries) > MAX_GRAPHS_PER_PAGE:
         raise UserError(f"a page is limited to {MAX_GRAPHS_PER_PAGE:,} graphs; select a subset with --id")
@@ -53,7 +54,8 @@ def render_entries(entries: Sequence[Entry], file_suffix: str | None) -> str:
     if file_suffix not in (".svg", ".html", ".htm"):
         raise UserError(f"the suffix of --output must be .svg or .html, got {file_suffix!r}")
     for entry in entries:
-        if entry.graph and (cause := describe_size_limit(entry.graph)):
+        cause = entry.graph and describe_size_limit(entry.graph)
+        if cause:
             raise entry.build_error(f"cannot draw {entry.name}: {cause}")
     return _render_svg(entries) if file_suffix == ".svg" else _render_page(entries)
 

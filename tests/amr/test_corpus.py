@@ -5,7 +5,8 @@ import pytest
 
 from hcl_amr_dist.amr.notation import MAX_VARIABLES
 from hcl_amr_dist.amr.reader import read_corpus, scan_corpus
-from hcl_amr_dist.data.prepare import CorpusSelection, compute_corpus_statistics
+from hcl_amr_dist.data.prepare import compute_corpus_statistics
+from hcl_amr_dist.data.selection import CorpusSelection
 from hcl_amr_dist.errors import InputFileError
 from hcl_amr_dist.storage.files import read_lines
 
@@ -58,7 +59,8 @@ FILE_VARIANTS = {
 
 @pytest.mark.parametrize("form", FILE_VARIANTS)
 def test_file_variants_give_the_same_entries_and_hash(clean_path, tmp_path, form):
-    (variant_path := tmp_path / "saved.amr").write_bytes(FILE_VARIANTS[form](clean_path.read_text()))
+    variant_path = tmp_path / "saved.amr"
+    variant_path.write_bytes(FILE_VARIANTS[form](clean_path.read_text()))
     assert read_contents(variant_path) == read_contents(clean_path)
     assert (
         compute_corpus_statistics(CorpusSelection(str(variant_path))).sha256

@@ -98,7 +98,9 @@ def test_public_corpora_round_trip(corpora_directory):
 @settings(max_examples=60)
 @given(seed=st.integers(0, 2**32), limit=st.integers(4, 120), closing=st.sampled_from([0.01, 1.0]))
 def test_any_path_through_the_grammar_is_a_valid_graph(vocabulary, seed, limit, closing):
-    rng, grammar, layout = np.random.default_rng(seed), vocabulary.grammar, vocabulary.layout
+    rng = np.random.default_rng(seed)
+    grammar = vocabulary.grammar
+    layout = vocabulary.layout
     # Each kind of token is equally likely. Subwords that are not alphanumeric are a kind.
     is_symbolic = np.array([not piece.strip().isalnum() for piece in layout.subword_bytes])
     token_weights = np.concatenate(
@@ -260,7 +262,8 @@ def test_attachment_and_pointer_attention_find_the_concepts(defines_pointers):
     tokens = linearize(parse_graph("(w / want :ARG0 (b / boy) :ARG1 (g / go :ARG0 b))"))
     vocabulary = PointerVocabulary.build_byte_level().extend_with_corpus(Counter(tokens), 1)
     vocabulary = replace(vocabulary, defines_pointers=defines_pointers)
-    layout, ids = vocabulary.layout, np.array([vocabulary.start_token_id, *vocabulary.encode(tokens)])
+    layout = vocabulary.layout
+    ids = np.array([vocabulary.start_token_id, *vocabulary.encode(tokens)])
     assert len(ids) == 1 + len(tokens) - (0 if defines_pointers else 3)
     annotations = vocabulary.grammar.annotate_sequences([ids[1:]])[2]
     concept_ids = [vocabulary.subword_count + vocabulary.frames.index(name) for name in ("want", "boy", "go")]

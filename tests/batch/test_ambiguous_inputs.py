@@ -113,7 +113,8 @@ def test_lines_of_prose_read_back(tmp_path_factory, lines):
     has_ids=st.booleans(),
 )
 def test_tab_joined_table_reads_back(tmp_path_factory, sentences, has_ids):
-    path, columns = tmp_path_factory.getbasetemp() / "joined.tsv", build_columns(sentences, has_ids)
+    path = tmp_path_factory.getbasetemp() / "joined.tsv"
+    columns = build_columns(sentences, has_ids)
     path.write_text("".join("\t".join(row) + "\n" for row in [columns, *zip(*columns.values(), strict=True)]))
     assert_same_or_refused(path, sentences)
 
@@ -122,9 +123,8 @@ def test_tab_joined_table_reads_back(tmp_path_factory, sentences, has_ids):
 def test_little_prince_keeps_its_quotes(corpora_directory, tmp_path, has_ids):
     sentences = [entry.sentence for entry in read_corpus(corpora_directory / "little-prince/train.txt")]
     columns = build_columns(sentences, has_ids)
-    (path := tmp_path / "a.tsv").write_text(
-        "\n".join(map("\t".join, [columns, *zip(*columns.values(), strict=True)]))
-    )
+    path = tmp_path / "a.tsv"
+    path.write_text("\n".join(map("\t".join, [columns, *zip(*columns.values(), strict=True)])))
     assert [item.sentence for item in read_items(path)] == sentences
 
 
@@ -203,7 +203,8 @@ def test_generated_ids_differ_from_given_ones(cases_directory):
 
 
 def test_unbalanced_quotes_take_linear_time(monkeypatch):
-    line_counts, create_reader = Counter(), csv.reader
+    line_counts = Counter()
+    create_reader = csv.reader
 
     def count_lines(lines, **dialect):
         return create_reader((line_counts.update(["line"]) or line for line in lines), **dialect)
@@ -226,7 +227,8 @@ def test_metadata_reads_back_through_penman(invoke_cli, model_directory, cases_d
     invoke_cli(
         "parse", model_directory, cases_directory / "defaults/metadata.csv", "-o", tmp_path / "out.amr"
     )
-    [graph], [entry] = penman.load(tmp_path / "out.amr"), read_corpus(tmp_path / "out.amr")
+    [graph] = penman.load(tmp_path / "out.amr")
+    [entry] = read_corpus(tmp_path / "out.amr")
     assert (
         graph.metadata["snt"] == "use std: :vector : :status empty"
         and graph.metadata.get("status") != "empty"
@@ -236,7 +238,8 @@ def test_metadata_reads_back_through_penman(invoke_cli, model_directory, cases_d
 
 
 def test_split_results_locate_their_rows(invoke_cli, model_directory, tmp_path):
-    (path := tmp_path / "a.csv").write_text("ticket,text\nT7,It rained. We left. They stayed.\n")
+    path = tmp_path / "a.csv"
+    path.write_text("ticket,text\nT7,It rained. We left. They stayed.\n")
     assert "1 input has several sentences" in invoke_cli("parse", model_directory, path).err
     invoke_cli(
         "parse",

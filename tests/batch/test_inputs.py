@@ -23,7 +23,8 @@ ROWS = [
 @pytest.fixture
 def read_items(tmp_path):
     def read_items(name, content, **options):
-        (path := tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        path = tmp_path / name
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
         return list(InputFiles([str(path)], **options))
 
     return read_items
@@ -35,7 +36,8 @@ def convert_to_rows(items):
 
 
 def format_csv(**dialect):
-    writer = csv.DictWriter(text := io.StringIO(), ROWS[0], **dialect)
+    text = io.StringIO()
+    writer = csv.DictWriter(text, ROWS[0], **dialect)
     writer.writeheader()
     writer.writerows(ROWS)
     return text.getvalue()

@@ -15,7 +15,8 @@ from hcl_amr_dist.batch import job
 from hcl_amr_dist.batch.inputs import InputFiles
 from hcl_amr_dist.batch.outputs import select_output_format
 from hcl_amr_dist.batch.workers import LocalWorkerPool
-from hcl_amr_dist.data.prepare import CorpusSelection, compute_corpus_statistics
+from hcl_amr_dist.data.prepare import compute_corpus_statistics
+from hcl_amr_dist.data.selection import CorpusSelection
 from hcl_amr_dist.model.serialization import save_model
 from hcl_amr_dist.parse_options import ParseOptions
 from hcl_amr_dist.storage.paths import StoragePath
@@ -28,7 +29,8 @@ class CountingWorkerPool:
     """An in-process worker pool that counts its sentences, and is interrupted after `max_chunks`."""
 
     def __init__(self, max_chunks=None):
-        self.max_chunks, self.sentence_count = max_chunks, 0
+        self.max_chunks = max_chunks
+        self.sentence_count = 0
 
     def start_workers(self):
         return 2, False
@@ -45,7 +47,8 @@ class CountingWorkerPool:
 
 
 def run_parse_job(model, source, output, worker_pool=None, **options):
-    inputs, output_format = InputFiles([str(source)]), select_output_format(str(output), None)
+    inputs = InputFiles([str(source)])
+    output_format = select_output_format(str(output), None)
     job.parse_files(
         str(model),
         inputs,
@@ -59,20 +62,23 @@ def run_parse_job(model, source, output, worker_pool=None, **options):
 
 @pytest.fixture
 def text_path(tmp_path):
-    (path := tmp_path / "in.txt").write_text("".join(f"{entry.sentence}\n" for entry in ENTRIES))
+    path = tmp_path / "in.txt"
+    path.write_text("".join(f"{entry.sentence}\n" for entry in ENTRIES))
     return path
 
 
 def interrupt_job(model, text_path, output):
     with pytest.raises(KeyboardInterrupt):
-        run_parse_job(model, text_path, output, first := CountingWorkerPool(3))
+        first = CountingWorkerPool(3)
+        run_parse_job(model, text_path, output, first)
     assert not output.exists()
     return first.sentence_count
 
 
 def test_resuming_parses_only_missing_or_changed_chunks(model_directory, text_path, tmp_path, capsys):
     done = interrupt_job(model_directory, text_path, tmp_path / "out.amr.gz")
-    run_parse_job(model_directory, text_path, tmp_path / "out.amr.gz", second := CountingWorkerPool())
+    second = CountingWorkerPool()
+    run_parse_job(model_directory, text_path, tmp_path / "out.amr.gz", second)
     assert 0 < done == len(ENTRIES) - second.sentence_count
     assert (tmp_path / "out.amr.gz").read_bytes() == run_parse_job(
         model_directory, text_path, tmp_path / "whole.gz"
@@ -87,10 +93,12 @@ def test_resuming_parses_only_missing_or_changed_chunks(model_directory, text_pa
 
 
 def test_truncated_chunk_is_parsed_again(model_directory, text_path, tmp_path):
-    done = interrupt_job(model_directory, text_path, output := tmp_path / "out.amr")
+    output = tmp_path / "out.amr"
+    done = interrupt_job(model_directory, text_path, output)
     part = next(tmp_path.glob("out.amr.partial/parts/*"))
     part.write_bytes(part.read_bytes()[:20])
-    run_parse_job(model_directory, text_path, output, second := CountingWorkerPool())
+    second = CountingWorkerPool()
+    run_parse_job(model_directory, text_path, output, second)
     assert len(ENTRIES) - done < second.sentence_count < len(ENTRIES)
     assert output.read_text() == run_parse_job(model_directory, text_path, tmp_path / "whole.amr").read_text()
 
@@ -150,7 +158,8 @@ def test_passthrough_columns_keep_their_types(model_directory, tmp_path):
             "weight": pa.array([float("nan"), 0.5], pa.float32()),
         }
     )
-    pq.write_table(table, source := tmp_path / "in.parquet")
+    source = tmp_path / "in.parquet"
+    pq.write_table(table, source)
     actual = pq.read_table(run_parse_job(model_directory, source, tmp_path / "out.parquet"))
     assert actual.select(["id", "day"]) == table.select(["id", "day"])
     assert actual["weight"].type == pa.float32()
@@ -165,9 +174,8 @@ def test_passthrough_columns_keep_their_types(model_directory, tmp_path):
     assert [(entry.id, entry.sentence) for entry in entries] == [("7", "One."), ("8", None)]
     assert entries[0].graph == Parser.load(model_directory).parse("One.").amr
 
-    (mixed := tmp_path / "mixed.jsonl").write_text(
-        '{"text": "a", "x": 1}\n{"text": "b", "x": [2], "y": {}}\n'
-    )
+    mixed = tmp_path / "mixed.jsonl"
+    mixed.write_text('{"text": "a", "x": 1}\n{"text": "b", "x": [2], "y": {}}\n')
     actual = pq.read_table(run_parse_job(model_directory, mixed, tmp_path / "out.parquet"))
     assert (actual["x"].to_pylist(), actual["y"].to_pylist()) == (["1", "[2]"], [None, "{}"])
 
@@ -176,7 +184,8 @@ def test_splitting_keeps_its_offsets_apart_from_columns_of_the_same_name(model_d
     pq.write_table(
         pa.table({"text": ["It rained. We left."], "start": [1.5]}), source := tmp_path / "in.parquet"
     )
-    inputs, output = InputFiles([str(source)], split=True), str(tmp_path / "out.parquet")
+    inputs = InputFiles([str(source)], split=True)
+    output = str(tmp_path / "out.parquet")
     job.parse_files(
         str(model_directory),
         inputs,
@@ -191,14 +200,16 @@ def test_splitting_keeps_its_offsets_apart_from_columns_of_the_same_name(model_d
 
 
 def test_input_is_never_overwritten_and_an_error_leaves_no_file(model_directory, text_path, tmp_path):
-    (link := tmp_path / "link.txt").symlink_to(text_path)
+    link = tmp_path / "link.txt"
+    link.symlink_to(text_path)
     with pytest.raises(UserError, match="would be overwritten"):
         run_parse_job(model_directory, text_path, link)
     with pytest.raises(UserError, match="nowhere` is not a model"):
         run_parse_job("./nowhere", text_path, tmp_path / "out.amr")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["in.txt", "link.txt"]
     (tmp_path / "out.partial").mkdir()
-    (mine := tmp_path / "out.partial/notes.txt").write_text("mine")
+    mine = tmp_path / "out.partial/notes.txt"
+    mine.write_text("mine")
     with pytest.raises(UserError, match="as the resume directory"):
         run_parse_job(model_directory, text_path, tmp_path / "out")
     assert mine.read_text() == "mine"

@@ -54,7 +54,8 @@ def test_inspect_names_the_cause(invoke_cli, path, message):
 
 
 def test_columns_can_be_selected(invoke_cli, tmp_path):
-    (path := tmp_path / "a.csv").write_text("question,parse\nGo.,(g / go-02)\n")
+    path = tmp_path / "a.csv"
+    path.write_text("question,parse\nGo.,(g / go-02)\n")
     with pytest.raises(UserError, match=r"--graph-column.*question, parse"):
         invoke_cli("inspect", path)
     output = invoke_cli(

@@ -15,8 +15,10 @@ def gold_path(cases_directory, tmp_path):
 
 
 def test_inputs_are_not_overwritten(invoke_cli, model_directory, gold_path, tmp_path):
-    model_copy, content = shutil.copytree(model_directory, tmp_path / "model"), gold_path.read_bytes()
-    (link := tmp_path / "link.amr").hardlink_to(gold_path)
+    model_copy = shutil.copytree(model_directory, tmp_path / "model")
+    content = gold_path.read_bytes()
+    link = tmp_path / "link.amr"
+    link.hardlink_to(gold_path)
     for arguments in (
         ["parse", model_copy, gold_path, "-o", model_copy / "model.safetensors", "--format", "penman"],
         ["parse", model_copy, gold_path, "-o", link],
@@ -48,14 +50,17 @@ def test_unsupported_output_name_is_rejected(invoke_cli, model_directory, gold_p
 
 
 def test_replaced_output_keeps_its_mode(invoke_cli, model_directory, gold_path, tmp_path):
-    (output := tmp_path / "out.amr").touch(0o600)
+    output = tmp_path / "out.amr"
+    output.touch(0o600)
     invoke_cli("parse", model_directory, gold_path, "-o", output)
     assert output.read_text() and stat.S_IMODE(output.stat().st_mode) == 0o600
 
 
 def test_failed_write_keeps_the_previous_report(invoke_cli, gold_path, tmp_path):
-    invoke_cli("score", gold_path, gold_path, "--report", report := tmp_path / "report.html")
-    content, limits = report.read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    report = tmp_path / "report.html"
+    invoke_cli("score", gold_path, gold_path, "--report", report)
+    content = report.read_bytes()
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (len(content) // 2, limits[1]))
     try:
         with pytest.raises(UserError, match=r"report\.html: cannot write it"):

@@ -153,16 +153,17 @@ def test_pass_tokens_changes_the_microbatches_but_not_the_examples():
         schedule = CurriculumSchedule(sizes, CurriculumConfig(structure_steps=0, instance_steps=0), training)
         return [part.tolist() for part in schedule.shard_update(1, 1)[0].microbatches]
 
-    large, default, small = list_microbatches(2000), list_microbatches(None), list_microbatches(100)
+    large = list_microbatches(2000)
+    default = list_microbatches(None)
+    small = list_microbatches(100)
     assert 1 == len(large) < len(default) < len(small)
     assert sorted(large[0]) == sorted(selection for part in small for selection in part)
 
 
 @pytest.fixture
 def corpus(tmp_path):
-    (path := tmp_path / "corpus.amr").write_text(
-        "".join(format_entry(entry.metadata, entry.graph) for entry in ENTRIES)
-    )
+    path = tmp_path / "corpus.amr"
+    path.write_text("".join(format_entry(entry.metadata, entry.graph) for entry in ENTRIES))
     return path
 
 
@@ -218,7 +219,8 @@ def test_default_stage_lengths_follow_the_corpus_size():
         schedule = build_schedule(("auto", "auto", 4), np.full(len(EXAMPLES), copy_count), **training)
         return Counter(update.episode.stage for update, _ in list_updates(schedule))
 
-    small, large = count_updates_by_stage(20), count_updates_by_stage(60)
+    small = count_updates_by_stage(20)
+    large = count_updates_by_stage(60)
     for stage in ("structure", "instance"):
         assert large[stage] == pytest.approx(3 * small[stage], rel=0.2)
         assert 0 < count_updates_by_stage(60, max_updates=100)[stage] < 20

@@ -25,7 +25,8 @@ def test_corpus_is_verified_split_and_found_by_its_job(invoke_cli, monkeypatch):
     content = "".join(
         f"# ::id lpp.{number}\n# ::snt Go .\n(g / go-02)\n\n" for number in range(1, 301)
     ).encode()
-    corpus, job = load_catalog()["little-prince"], JOBS_DIRECTORY / "little-prince.yaml"
+    corpus = load_catalog()["little-prince"]
+    job = JOBS_DIRECTORY / "little-prince.yaml"
     [source] = corpus.sha256
     with pytest.raises(UserError, match=r"hcl-amr data download little-prince$"):
         invoke_cli("train", job)

@@ -67,7 +67,8 @@ def list_open_ports():
 def run_postgres(root, password):
     """Run PostgreSQL configured as in the `postgres` image."""
     tools = Path(run_command("pg_config", "--bindir", capture_output=True, text=True).stdout.strip())
-    (home := root / "postgres").mkdir()
+    home = root / "postgres"
+    home.mkdir()
     (home / "password").write_text(password)
     shutil.chown(home, "nobody")
     process_options = {"user": "nobody", "cwd": home}
@@ -128,9 +129,12 @@ def rehearse_services(root):
 
     secrets, client = generate_secrets(root)
     (root / "s3").mkdir()
-    (model := root / "model").mkdir()
-    (model / "weights").write_bytes(weights := os.urandom(50_000_000))
-    store, bucket = TrackingStore(client["MLFLOW_TRACKING_URI"]), StoragePath("s3://amr/runs/model")
+    model = root / "model"
+    model.mkdir()
+    weights = os.urandom(50_000_000)
+    (model / "weights").write_bytes(weights)
+    store = TrackingStore(client["MLFLOW_TRACKING_URI"])
+    bucket = StoragePath("s3://amr/runs/model")
 
     @contextmanager
     def run_services():
@@ -188,7 +192,8 @@ def run_on_slurm(arguments):
 
 
 def rehearse_slurm(root):
-    (tools := root / "bin").mkdir()
+    tools = root / "bin"
+    tools.mkdir()
     for name, text in {"srun": SRUN, "hcl-amr": COMMAND}.items():
         (tools / name).write_text(text)
         (tools / name).chmod(0o755)
@@ -213,7 +218,8 @@ def rehearse_slurm(root):
 
 def main():
     rehearsals = {"services": rehearse_services, "slurm": rehearse_slurm}
-    if root := os.environ.get("REHEARSAL_DIRECTORY"):
+    root = os.environ.get("REHEARSAL_DIRECTORY")
+    if root:
         for name in sys.argv[1:] or rehearsals:
             rehearsals[name](Path(root))
         return

@@ -63,8 +63,10 @@ def test_compose_and_kubernetes_run_the_same_servers():
 
 
 def test_secrets_are_fresh_private_and_never_overwritten(tmp_path):
-    (other := tmp_path / "other").mkdir()
-    (first, client), (second, _) = generate_secrets(tmp_path), generate_secrets(other)
+    other = tmp_path / "other"
+    other.mkdir()
+    (first, client) = generate_secrets(tmp_path)
+    (second, _) = generate_secrets(other)
     assert len({*first.values(), *second.values()}) == 2 * len(first)
     assert min(map(len, first.values())) >= 20
     assert client["MLFLOW_TRACKING_PASSWORD"] == first["MLFLOW_AUTH_ADMIN_PASSWORD"]

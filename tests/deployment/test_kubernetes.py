@@ -10,7 +10,8 @@ from jsonschema import Draft7Validator
 
 from tests.deployment.files import format_label, generate_secrets, list_containers, load_manifests
 
-TEXT, NUMBER = {"type": "string"}, {"type": "integer"}
+TEXT = {"type": "string"}
+NUMBER = {"type": "integer"}
 
 
 def build_object_schema(**fields):

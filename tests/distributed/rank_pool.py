@@ -66,7 +66,8 @@ def train_on_rank(inputs, run_directory, checkpoint_count):
         inputs, run_directory, curriculum, DeepSpeedEngine, torch.device("cpu"), lambda event: None
     )
     if checkpoint_count is not None:
-        save_checkpoint, saves = trainer._save_checkpoint, iter(range(checkpoint_count - 1))
+        save_checkpoint = trainer._save_checkpoint
+        saves = iter(range(checkpoint_count - 1))
 
         def save_and_count():
             save_checkpoint()

@@ -25,7 +25,8 @@ def finished_run(run_cli, tiny_bart, tmp_path_factory):
         evaluation={"every": 35, "beam": 2},
         cluster={"workers": 2},
     )
-    (temporary_directory := directory / ("too-long-for-a-socket-path-" * 4)).mkdir()
+    temporary_directory = directory / ("too-long-for-a-socket-path-" * 4)
+    temporary_directory.mkdir()
     process = run_cli(
         "train", config_path, cwd=directory, env=os.environ | {"TMPDIR": str(temporary_directory)}
     )
@@ -82,7 +83,8 @@ def test_mlflow_has_parameters_tags_and_metrics(finished_run):
 def test_copied_output_directory_uses_only_its_own_files(invoke_cli, finished_run, tmp_path, monkeypatch):
     config_path, first = finished_run
     monkeypatch.chdir(config_path.parent)
-    shutil.copytree("runs", copy := tmp_path / "other runs")
+    copy = tmp_path / "other runs"
+    shutil.copytree("runs", copy)
     shutil.rmtree(*copy.glob("tiny/*/model"))
     second = invoke_cli("train", config_path, "cluster.workers=1", f"output={copy}")
     assert "nothing to train" in second.err and "Restored" in second.err
@@ -95,7 +97,8 @@ def test_copied_output_directory_uses_only_its_own_files(invoke_cli, finished_ru
 
 
 def test_student_is_distilled_from_the_registered_model_and_stops_early(run_cli, finished_run, tmp_path):
-    config_path, teacher = finished_run[0], "models:/tiny@champion"
+    config_path = finished_run[0]
+    teacher = "models:/tiny@champion"
     shutil.copytree(config_path.parent / "runs", tmp_path / "runs")
     (tmp_path / "text.csv").write_text("body\n" + "".join(f"{entry.sentence}\n" for entry in ENTRIES[10:16]))
     overrides = [

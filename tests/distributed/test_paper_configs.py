@@ -14,7 +14,8 @@ CONFIG_PATHS = sorted((Path(__file__).parents[2] / "jobs").glob("amr*.yaml"))
 @pytest.mark.parametrize("config_path", CONFIG_PATHS, ids=lambda path: path.stem)
 def test_paper_config_trains(run_cli, tiny_bart, tmp_path, monkeypatch, config_path):
     for split, entries in (("training", ENTRIES), ("dev", ENTRIES[:2]), ("test", ENTRIES[2:4])):
-        (directory := tmp_path / f"{config_path.name[:4]}.0/data/amrs/split/{split}").mkdir(parents=True)
+        directory = tmp_path / f"{config_path.name[:4]}.0/data/amrs/split/{split}"
+        directory.mkdir(parents=True)
         for index in range(2):
             text = "".join(format_entry(entry.metadata, entry.graph) for entry in entries[index::2])
             (directory / f"amr-release-{split}-{index}.txt").write_text(

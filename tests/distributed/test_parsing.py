@@ -15,9 +15,8 @@ from tests.tiny import ENTRIES
 
 
 def test_parser_command_and_ray_data_agree(run_cli, model_directory, cases_directory, tmp_path):
-    (text_path := tmp_path / "in.txt").write_bytes(
-        (cases_directory / "sentences.txt").read_bytes() + b"caf\xe9\n"
-    )
+    text_path = tmp_path / "in.txt"
+    text_path.write_bytes((cases_directory / "sentences.txt").read_bytes() + b"caf\xe9\n")
     expected = [
         (result.status, result.penman)
         for result in Parser.load(model_directory).parse(read_lines(str(text_path)))
@@ -34,9 +33,11 @@ def test_parser_command_and_ray_data_agree(run_cli, model_directory, cases_direc
 
 
 def test_killing_an_actor_and_then_the_driver_changes_nothing(run_cli, model_directory, tmp_path):
-    words, rng = " ".join(entry.sentence for entry in ENTRIES).split(), random.Random(0)
+    words = " ".join(entry.sentence for entry in ENTRIES).split()
+    rng = random.Random(0)
     lines = [" ".join(rng.sample(words, 6)) for _ in range(4000)]
-    (text_path := tmp_path / "in.txt").write_text("\n".join(lines))
+    text_path = tmp_path / "in.txt"
+    text_path.write_text("\n".join(lines))
     arguments = ["parse", model_directory, text_path, "--beam", 2, "--workers", 2, "-o"]
 
     def count_stored_chunks():
@@ -44,7 +45,8 @@ def test_killing_an_actor_and_then_the_driver_changes_nothing(run_cli, model_dir
 
     killed = CliProcess(text_path, *arguments, tmp_path / "out.jsonl")
     assert killed.wait_until(count_stored_chunks), killed.log_path.read_text()
-    for actor in (first_actors := killed.find_descendants("ray::MapWorker")):
+    first_actors = killed.find_descendants("ray::MapWorker")
+    for actor in first_actors:
         actor.kill()
     previous_count = count_stored_chunks()
     assert first_actors

@@ -54,15 +54,18 @@ def post(server, **arguments):
 
 
 def test_records_equal_those_of_the_command_line_and_python(server, model_directory, invoke_cli, tmp_path):
-    (tmp_path / "a.txt").write_text("\n".join(sentences := [*SENTENCES, " "]))
+    sentences = [*SENTENCES, " "]
+    (tmp_path / "a.txt").write_text("\n".join(sentences))
     output = invoke_cli("parse", model_directory, tmp_path / "a.txt", "--format", "jsonl", "--triples").out
-    expected, parser = list(map(json.loads, output.splitlines())), Parser.load(model_directory)
+    expected = list(map(json.loads, output.splitlines()))
+    parser = Parser.load(model_directory)
     assert [result.to_dict(triples=True) for result in parser.parse(sentences)] == expected
     assert post(server, json={"sentences": sentences, "triples": True}).json() == {
         "model": "models:/tiny/1",
         "results": expected,
     }
-    records = post(server, json={"text": (text := " ".join(SENTENCES[:2])), "n_best": 2}).json()["results"]
+    text = " ".join(SENTENCES[:2])
+    records = post(server, json={"text": text, "n_best": 2}).json()["results"]
     assert records == [result.to_dict() for result in parser.parse_text(text, n_best=2)]
 
 

@@ -25,7 +25,8 @@ BIN = Path(sys.executable).parent
 
 @pytest.fixture(scope="module")
 def address(tmp_path_factory):
-    home, port = tmp_path_factory.mktemp("home"), find_free_port()
+    home = tmp_path_factory.mktemp("home")
+    port = find_free_port()
     (home / "ray_bootstrap_config.yaml").write_text("{}")
     environment = os.environ | {
         "HOME": str(home),
@@ -121,7 +122,8 @@ def test_builtin_model_parses_on_the_cluster(run_submit, tmp_path):
 def test_a_sweep_is_detached_stopped_and_resumed(run_submit, tiny_bart, tmp_path):
     config_path = write_config(tmp_path, tiny_bart, 4, sweep={"seeds": [0, 1], "concurrent": 2})
     corpus = tmp_path / "corpus.amr"
-    text, name = corpus.read_text(), run_submit("--detach", "tune", config_path).stdout.strip()
+    text = corpus.read_text()
+    name = run_submit("--detach", "tune", config_path).stdout.strip()
     corpus.unlink()  # The job has its own copy.
     wait_until(lambda: list(tmp_path.glob("runs/tiny/sweep-*/trials/*/owner.json")), "a trial")
     corpus.write_text(text)
@@ -174,7 +176,8 @@ class OldRayVersionHandler(BaseHTTPRequestHandler):
 
 
 def test_invalid_submissions_are_rejected_before_a_job_starts(run_submit, tiny_bart, tmp_path):
-    config_path, initial_jobs = write_config(tmp_path, tiny_bart), run_submit("list").stdout
+    config_path = write_config(tmp_path, tiny_bart)
+    initial_jobs = run_submit("list").stdout
     (tmp_path / "tickets.csv").write_text("ticket,body\n1,Go.\n")
     with (tmp_path / "large.amr").open("wb") as large:
         large.truncate(100 << 20)

@@ -65,7 +65,8 @@ def run_tune_in_process(config_path, monkeypatch):
 
 
 def test_sweep_resumes_without_repeating_finished_trials(completed_sweep, monkeypatch, capsys):
-    interrupted_output, resumed_output = completed_sweep.interrupted_output, completed_sweep.resumed_output
+    interrupted_output = completed_sweep.interrupted_output
+    resumed_output = completed_sweep.resumed_output
     assert "Traceback" not in interrupted_output + resumed_output
     assert "Trial 1 finished" in interrupted_output
     assert "Resuming after 1 of 3 trials" in resumed_output

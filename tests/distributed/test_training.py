@@ -38,7 +38,9 @@ def kill_one_worker():
 @pytest.fixture(scope="module")
 def resumed_run(tiny_bart, tmp_path_factory):
     """Two workers at ZeRO stage 2 recover from a kill and are interrupted. One resumes at stage 0."""
-    directory, events, start_count = tmp_path_factory.mktemp("resumed"), [], 0
+    directory = tmp_path_factory.mktemp("resumed")
+    events = []
+    start_count = 0
 
     def inject_faults(event):
         nonlocal start_count

@@ -28,8 +28,10 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="requires 
     ],
 )
 def test_loss_and_gradient_equal_the_cpus(tiny_bart, dtype, mask_type, is_compiled):
-    model, tolerance = build_tiny_model(tiny_bart), 1e-3 if dtype == torch.float32 else 5e-2
-    module, examples = build_loss_module(model), select_examples(model, 24)
+    model = build_tiny_model(tiny_bart)
+    tolerance = 1e-3 if dtype == torch.float32 else 5e-2
+    module = build_loss_module(model)
+    examples = select_examples(model, 24)
     expected_losses, expected_gradients = compute_losses_and_gradients(
         module, collate_examples(module, examples)
     )
@@ -47,7 +49,8 @@ def test_loss_and_gradient_equal_the_cpus(tiny_bart, dtype, mask_type, is_compil
 
 @pytest.mark.parametrize("history", ["adjacent", "ancestor"])
 def test_parser_results_equal_the_cpus(tiny_bart, history):
-    model, sentences = build_tiny_model(tiny_bart, history), [entry.sentence for entry in ENTRIES[:8]]
+    model = build_tiny_model(tiny_bart, history)
+    sentences = [entry.sentence for entry in ENTRIES[:8]]
     model.weights["structure_bias"][:3] += torch.tensor([3.0, 3.0, 1.0])
     expected = Parser(model, "cpu", "float32").parse(sentences)
     results = Parser(model, "cuda", "float32").parse(sentences)

@@ -42,7 +42,8 @@ def test_every_line_gets_a_result(parser, cases_directory):
 def test_result_is_independent_of_batch_and_thread_count(model_directory, precision):
     parser = Parser.load(model_directory, precision=precision)
     sentences = [entry.sentence for entry in ENTRIES]
-    thread_count, expected = torch.get_num_threads(), [parser.parse(sentence) for sentence in sentences]
+    thread_count = torch.get_num_threads()
+    expected = [parser.parse(sentence) for sentence in sentences]
     for results in (parser.parse(sentences), list(parser.stream(iter(sentences)))):
         assert results == expected
         assert [result.confidence for result in results] == pytest.approx(

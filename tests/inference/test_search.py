@@ -19,7 +19,8 @@ MAX_LENGTH = 18
 
 @torch.no_grad()
 def compute_next_token_scores(module, source, start_token_id, tokens):
-    network, grammar = module.network, module.grammar
+    network = module.network
+    grammar = module.grammar
     state = grammar.create_state(np.array([start_token_id]), MAX_LENGTH)
     for token in tokens:
         grammar.append_tokens(state, np.array([token]))
@@ -39,7 +40,9 @@ def compute_next_token_scores(module, source, start_token_id, tokens):
 def run_reference_search(module, source, start_token_id, beam_size, margin):
     """Score every token of every hypothesis without a cache or batching."""
     layout = module.grammar.layout
-    live, finished, best_mean_score = [(0.0, [])], [], -np.inf
+    live = [(0.0, [])]
+    finished = []
+    best_mean_score = -np.inf
     while live:
         candidates = [
             (score + token_score, [*tokens, token])
@@ -64,7 +67,8 @@ def run_reference_search(module, source, start_token_id, beam_size, margin):
 def test_dynamic_search_equals_the_reference(tiny_bart, beam_size, margin):
     model = build_tiny_model(tiny_bart)
     model.weights["structure_bias"][:2] += 3
-    module, vocabulary = build_loss_module(model, future_weight=0), model.vocabulary
+    module = build_loss_module(model, future_weight=0)
+    vocabulary = model.vocabulary
     sources = [example.source for example in select_examples(model, 5)]
     config = BeamSearchConfig(beam_size, margin)
     results = run_dynamic_search(module.network, vocabulary, sources, np.full(5, MAX_LENGTH), config, 30)
@@ -80,11 +84,13 @@ def test_dynamic_search_equals_the_reference(tiny_bart, beam_size, margin):
 def test_cached_decoding_equals_the_training_pass(tiny_bart, history, defines_pointers):
     model = build_tiny_model(tiny_bart, history, defines_pointers=defines_pointers)
     model.weights["structure_bias"][1:3] += torch.tensor([3.0, 1.5])  # Graphs then end before the limit.
-    module, vocabulary = build_loss_module(model), model.vocabulary
+    module = build_loss_module(model)
+    vocabulary = model.vocabulary
     sources = [example.source for example in select_examples(model)]
     max_lengths = 40 + 5 * np.arange(len(sources))
     results = run_dynamic_search(module.network, vocabulary, sources, max_lengths, BeamSearchConfig(4), 50)
-    checked_token_count = reference_count = 0
+    checked_token_count = 0
+    reference_count = 0
     for source, hypotheses in zip(sources, results, strict=True):
         for hypothesis in hypotheses:
             if not hypothesis.is_length_limited:
@@ -102,5 +108,6 @@ def test_cached_decoding_equals_the_training_pass(tiny_bart, history, defines_po
 @pytest.mark.parametrize("width", [100, 1280, 5003])
 def test_compute_top_k_equals_topk(width):
     values = torch.randn(40, width, generator=torch.Generator().manual_seed(0))
-    values[0, -1], values[1, :5] = 9, 9 + torch.arange(5)
+    values[0, -1] = 9
+    values[1, :5] = 9 + torch.arange(5)
     torch.testing.assert_close(compute_top_k(values, 5), tuple(values.topk(5)), atol=0, rtol=0)

@@ -69,7 +69,10 @@ def test_static_search_equals_dynamic_search(
 def test_step_compiles_to_one_graph_that_equals_eager(tiny_bart, kernel_device):
     """A CUDA graph also requires that no shape or branch depends on a tensor's values."""
     network, vocabulary, sources = build_search_inputs(tiny_bart)
-    config, sources, max_lengths, graphs = BeamSearchConfig(3), sources[:2], MAX_LENGTHS[1:3], []
+    config = BeamSearchConfig(3)
+    sources = sources[:2]
+    max_lengths = MAX_LENGTHS[1:3]
+    graphs = []
     expected = run_dynamic_search(network, vocabulary, sources, max_lengths, config)
 
     def record_graph(graph, example_inputs):

@@ -38,10 +38,8 @@ def test_dataframe_keeps_its_index(parser, graphs):
 
 
 def test_predictor_accepts_every_batch_format(model_directory, graphs):
-    predictor, table = (
-        ParserPredictor(str(model_directory)),
-        pd.DataFrame({"status": "open", "text": SENTENCES}),
-    )
+    predictor = ParserPredictor(str(model_directory))
+    table = pd.DataFrame({"status": "open", "text": SENTENCES})
     for batch in (table, {name: table[name].to_numpy() for name in table}):
         results = predictor(batch).to_pydict()
         assert (results["penman"], results["input_status"], results["text"]) == (

@@ -9,7 +9,8 @@ from hcl_amr_dist.model.cuda_attention import VariableLengthMask, compute_paged_
 from hcl_amr_dist.model.hardware import move_to_device
 from tests.paged_attention import compute_reference_attention
 
-QUERY_LENGTHS, KEY_LENGTHS = np.array([1, 70, 5, 33, 30]), np.array([40, 2, 1, 67, 9])
+QUERY_LENGTHS = np.array([1, 70, 5, 33, 30])
+KEY_LENGTHS = np.array([40, 2, 1, 67, 9])
 
 
 @pytest.fixture(params=[torch.float32, torch.bfloat16], ids=str)
@@ -26,7 +27,8 @@ def assert_relative_error_is_small(actual, expected, dtype):
 
 @pytest.mark.parametrize("kind", ["bidirectional", "causal", "masked", "cross"])
 def test_packed_kernels_equal_the_cpu_backend(kernel_device, dtype, kind):
-    rng, head_shape = np.random.default_rng(0), (2, 24 if kind == "causal" else 64)
+    rng = np.random.default_rng(0)
+    head_shape = (2, 24 if kind == "causal" else 64)
     torch.manual_seed(0)
     masks = [np.tril(rng.random((size, size)) < 0.3) | np.eye(size, dtype=bool) for size in QUERY_LENGTHS]
     key_lengths = KEY_LENGTHS if kind == "cross" else QUERY_LENGTHS
@@ -56,7 +58,8 @@ def test_packed_kernels_equal_the_cpu_backend(kernel_device, dtype, kind):
 @pytest.mark.parametrize("head_size", [24, 64])
 def test_paged_kernel_equals_the_reference(kernel_device, dtype, head_size):
     torch.manual_seed(0)
-    qkv, cache = torch.randn(5, 3, 2, head_size).to(dtype), torch.randn(50, 2, 2, head_size).to(dtype)
+    qkv = torch.randn(5, 3, 2, head_size).to(dtype)
+    cache = torch.randn(50, 2, 2, head_size).to(dtype)
     slot_table = torch.randint(-10, 50, (5, 40), dtype=torch.int32).clamp_min(-1)
     lengths = torch.tensor([40, 0, 3, 16, 17])
     expected = compute_reference_attention(qkv[:, 0].float(), cache, slot_table, lengths)

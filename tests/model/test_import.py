@@ -35,7 +35,8 @@ from tests.tiny import ENTRIES, parse_graph, write_config
 @pytest.fixture(scope="module")
 def amrlib_directory(tiny_bart, tmp_path_factory):
     """It is laid out as amrlib's releases: pickled weights, and a tokenizer that is only named."""
-    (directory := tmp_path_factory.mktemp("release") / "model_parse_xfm").mkdir()
+    directory = tmp_path_factory.mktemp("release") / "model_parse_xfm"
+    directory.mkdir()
     config = json.loads((tiny_bart / "config.json").read_text())
     config |= {"task_specific_params": {"parse_amr": {"model_name_or_path": str(tiny_bart)}}, "num_beams": 4}
     (directory / "config.json").write_text(json.dumps(config))
@@ -44,7 +45,8 @@ def amrlib_directory(tiny_bart, tmp_path_factory):
 
 
 def pack_archive(directory, name):
-    with tarfile.open(fileobj=(buffer := io.BytesIO()), mode="w:gz") as archive:
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w:gz") as archive:
         archive.add(directory, name)
     return buffer.getvalue()
 
@@ -159,10 +161,8 @@ def test_unsafe_sources_are_rejected(amrlib_directory, tmp_path):
 
 
 def test_both_searches_equal_transformers(amrlib_directory, tiny_bart, kernel_device):
-    model, tokenizer = (
-        import_model(str(amrlib_directory)),
-        transformers.AutoTokenizer.from_pretrained(tiny_bart),
-    )
+    model = import_model(str(amrlib_directory))
+    tokenizer = transformers.AutoTokenizer.from_pretrained(tiny_bart)
     sentences = [entry.sentence for entry in ENTRIES[:2]]
     sources = list(map(np.array, model.vocabulary.encode_sentences(sentences)))
     reference = transformers.BartForConditionalGeneration.from_pretrained(tiny_bart)
@@ -172,7 +172,8 @@ def test_both_searches_equal_transformers(amrlib_directory, tiny_bart, kernel_de
         ].tolist()
         for sentence in sentences
     ]
-    network, max_lengths = Network.from_weights(model.architecture, model.weights).eval(), np.full(2, 6)
+    network = Network.from_weights(model.architecture, model.weights).eval()
+    max_lengths = np.full(2, 6)
     dynamic = run_dynamic_search(network, model.vocabulary, sources, max_lengths, BeamSearchConfig(1))
     search = StaticBeamSearch(network.to(kernel_device), model.vocabulary, 2)
     static = run_search(search, sources, max_lengths, BeamSearchConfig(1))
@@ -185,7 +186,8 @@ def test_both_searches_equal_transformers(amrlib_directory, tiny_bart, kernel_de
 
 def test_fine_tuning_keeps_the_linearization(amrlib_directory, tiny_bart, tmp_path):
     save_model(import_model(str(amrlib_directory)), tmp_path / "imported")
-    path, overrides = write_config(tmp_path, tiny_bart), [f"model={{pretrained: {tmp_path}/imported}}"]
+    path = write_config(tmp_path, tiny_bart)
+    overrides = [f"model={{pretrained: {tmp_path}/imported}}"]
     inputs = prepare_training_inputs(load_config(path, [*overrides, "loss.label_smoothing=0"]))
     module = inputs.build_module(inputs.build_initial_model(), torch.device("cpu")).eval()
     example = inputs.examples.get_example(inputs.vocabulary, 0)

@@ -27,8 +27,11 @@ requires_x86 = pytest.mark.skipif(not has_cpu_feature("avx2"), reason="int8 requ
 @torch.no_grad()
 def test_network_with_zero_fusion_equals_transformers_bart(tiny_bart, fused_heads):
     model = build_tiny_model(tiny_bart, fused_heads=fused_heads, nonzero_fusion=False)
-    module, examples = build_loss_module(model), select_examples(model)
-    network, subword_count, expected = module.network, model.vocabulary.subword_count, []
+    module = build_loss_module(model)
+    examples = select_examples(model)
+    network = module.network
+    subword_count = model.vocabulary.subword_count
+    expected = []
     bart = transformers.BartForConditionalGeneration.from_pretrained(tiny_bart).eval()
     bart.resize_token_embeddings(len(network.embedding), mean_resizing=False)
     bart.get_input_embeddings().weight[subword_count:] = network.embedding[subword_count:]
@@ -43,7 +46,8 @@ def test_network_with_zero_fusion_equals_transformers_bart(tiny_bart, fused_head
 
 def test_added_token_is_initialized_to_the_mean_of_its_subwords(tiny_bart):
     model = build_tiny_model(tiny_bart)
-    vocabulary, embedding = model.vocabulary, model.weights["embedding"]
+    vocabulary = model.vocabulary
+    embedding = model.weights["embedding"]
     subword_ids = vocabulary.tokenizer.encode(f" {vocabulary.frames[0]}", add_special_tokens=False).ids
     torch.testing.assert_close(embedding[vocabulary.subword_count], embedding[subword_ids].mean(dim=0))
 
@@ -64,7 +68,8 @@ def test_gat_affects_the_states_and_is_causal(tiny_bart):
 def test_gradients_reach_the_gat_from_the_second_update(tiny_bart):
     model = build_tiny_model(tiny_bart, nonzero_fusion=False)
     module = build_loss_module(model)
-    optimizer, has_gradient = torch.optim.SGD(module.parameters(), 0.01), []
+    optimizer = torch.optim.SGD(module.parameters(), 0.01)
+    has_gradient = []
     for _ in range(2):
         optimizer.zero_grad()
         module(collate_examples(module, select_examples(model))).sum().backward()
@@ -112,7 +117,8 @@ def test_int8_linear_approximates_float32_with_independent_rows():
 def test_onednn_and_fbgemm_products_are_equal():
     generator = torch.Generator().manual_seed(0)
     weight = torch.randint(-63, 64, (40, 96), generator=generator, dtype=torch.int8)
-    rows, scales = torch.rand(9, 96, generator=generator) * 254 - 127, torch.rand(40, generator=generator)
+    rows = torch.rand(9, 96, generator=generator) * 254 - 127
+    scales = torch.rand(40, generator=generator)
     for build_product in (quantization._build_onednn_product, quantization._build_fbgemm_product):
         multiply = build_product(weight, scales, torch.zeros(40, dtype=torch.long))
         torch.testing.assert_close(multiply(rows.clone()), rows.round() @ weight.float().T * scales)
@@ -125,7 +131,8 @@ def test_int8_network_approximates_the_float32_states(tiny_bart):
     for name, weight in model.weights.items():
         if name.startswith("gat.layers") and name.endswith("bias"):
             weight.normal_(std=0.5, generator=torch.Generator().manual_seed(0))
-    module, examples = build_loss_module(model), select_examples(model)
+    module = build_loss_module(model)
+    examples = select_examples(model)
     expected = compute_states(module, examples)
     without_gat = compute_states(build_loss_module(build_tiny_model(tiny_bart, fused_heads=0)), examples)
     module.network = Int8Network.quantize_model(model).eval()

@@ -59,14 +59,16 @@ def test_keywords_match_option_fields() -> None:
 
 def test_ignore_wiki_equals_deleting_wiki_attributes() -> None:
     ignored_scores = score(GOLD, PREDICTED, ignore_wiki=True, smatch_package=True)
-    gold, predicted = GOLD.replace(':wiki "Ada"', ""), PREDICTED.replace(":wiki -", "")
+    gold = GOLD.replace(':wiki "Ada"', "")
+    predicted = PREDICTED.replace(":wiki -", "")
     deleted_scores = score(gold, predicted, smatch_package=True)
     assert ignored_scores.counts == deleted_scores.counts
     assert "wiki:ignored" in ignored_scores.signature and "wiki:scored" in deleted_scores.signature
 
 
 def test_smatch_package_metric_equals_package_and_preserves_global_rng() -> None:
-    gold, predicted = "(p / pier :mod 7 :part (d / deck))", "(p / pier :mod 8 :part (d / deck) :part d)"
+    gold = "(p / pier :mod 7 :part (d / deck))"
+    predicted = "(p / pier :mod 8 :part (d / deck) :part d)"
     rng_state = random.getstate()
     scores = score([gold, gold], [predicted, None], smatch_package=True)
     assert random.getstate() == rng_state
@@ -201,7 +203,8 @@ def test_paired_p_value_approximates_exact_permutation_test() -> None:
 
 
 def test_compare_tests_each_pair_of_systems() -> None:
-    gold, baseline = [GOLD] * 30, [PREDICTED, GOLD] * 15
+    gold = [GOLD] * 30
+    baseline = [PREDICTED, GOLD] * 15
     comparison = compare(gold, {"a": baseline, "b": baseline, "c": gold}, resamples=500)
     tie, improvement, _ = comparison.differences
     assert (tie.first, tie.second, tie.difference, tie.interval, tie.p_value) == ("a", "b", 0, (0, 0), 1)
@@ -211,7 +214,8 @@ def test_compare_tests_each_pair_of_systems() -> None:
 
 
 def test_seeds_are_pooled_and_compared_with_the_baseline():
-    gold, wrong = [f"(c / cat :quant {number})" for number in range(20)], "(d / dog)"
+    gold = [f"(c / cat :quant {number})" for number in range(20)]
+    wrong = "(d / dog)"
     systems = {
         name: [score(gold, [wrong] * count + gold[count:]) for count in error_counts]
         for name, error_counts in (("plain_1", (10, 11, 12)), ("better", (0, 1, 2)))

@@ -48,7 +48,8 @@ def parse_imported_modules(import_time_log: str) -> set[str]:
 
 
 def write_random_corpora(directory: Path) -> list[Path]:
-    rng, paths = random.Random(0), [directory / "gold.txt", directory / "predicted.txt"]
+    rng = random.Random(0)
+    paths = [directory / "gold.txt", directory / "predicted.txt"]
     for path in paths:
         path.write_text("\n\n".join(generate_graph(rng, 10).to_penman() for _ in range(8)))
     return paths
@@ -92,7 +93,8 @@ def test_malformed_file_is_reported_without_traceback(cases_directory: Path) -> 
 
 def test_tables_and_report_escape_input_text(tmp_path: Path) -> None:
     script = "<script>alert(1)</script>"
-    gold_path, predicted_path = tmp_path / "gold.txt", tmp_path / "[bold]<img>$x^$:smile:.txt"
+    gold_path = tmp_path / "gold.txt"
+    predicted_path = tmp_path / "[bold]<img>$x^$:smile:.txt"
     report_path = tmp_path / "reports/report.html"
     gold_path.write_text(f'# ::id <b>\n# ::snt {script}\n(s / say-01 :ARG1 "{script}")')
     predicted_path.write_text("(s / <i> :<u> 1)")

@@ -15,7 +15,8 @@ from tests.servers import find_free_port, wait_until
 
 class BlockedBackend:
     def __init__(self):
-        self.task_count, self.is_released = 0, False
+        self.task_count = 0
+        self.is_released = False
 
     async def parse_task(self, task):
         self.task_count += 1
@@ -26,13 +27,15 @@ class BlockedBackend:
 
 @pytest.fixture
 def backend():
-    backend, port = BlockedBackend(), find_free_port()
+    backend = BlockedBackend()
+    port = find_free_port()
     server = uvicorn.Server(uvicorn.Config(ParserApi(backend).application, port=port, log_level="error"))
     Thread(target=server.run, daemon=True).start()
     wait_until(lambda: server.started, "the server")
     backend.url = f"http://127.0.0.1:{port}/parse"
     yield backend
-    backend.is_released = server.should_exit = True
+    backend.is_released = True
+    server.should_exit = True
 
 
 def test_full_queue_refuses_large_requests_and_admits_small_ones(backend):

@@ -14,8 +14,10 @@ from tests.tiny import build_tiny_model
 
 
 def test_run_loses_no_metrics_during_server_outage(tiny_bart, tmp_path, monkeypatch, capsys):
-    port, model_directory = find_free_port(), tmp_path / "model"
-    database_uri, artifact_root = f"sqlite:///{tmp_path}/db", str(tmp_path / "artifacts")
+    port = find_free_port()
+    model_directory = tmp_path / "model"
+    database_uri = f"sqlite:///{tmp_path}/db"
+    artifact_root = str(tmp_path / "artifacts")
     start_server = partial(
         run_mlflow_server, "127.0.0.1", port, database_uri, artifact_root, tmp_path / "log"
     )

@@ -9,7 +9,8 @@ import pytest
 from hcl_amr_dist import UserError
 from hcl_amr_dist.amr.corpus import format_entry
 from hcl_amr_dist.config import load_config
-from hcl_amr_dist.data.prepare import CorpusSelection, read_held_out
+from hcl_amr_dist.data.prepare import read_held_out
+from hcl_amr_dist.data.selection import CorpusSelection
 from hcl_amr_dist.inference.evaluation import score_held_out
 from hcl_amr_dist.training.inputs import prepare_training_inputs
 from tests.tiny import ENTRIES, write_config

@@ -22,8 +22,10 @@ def test_fingerprint_covers_only_what_affects_the_result(config_path, tmp_path):
     def compute_fingerprint(*overrides):
         return prepare_training_inputs(load_config(config_path, overrides)).compute_fingerprint()
 
-    first, corpus = compute_fingerprint(), tmp_path / "corpus.amr"
-    (moved := tmp_path / "moved.amr").write_bytes(corpus.read_bytes().replace(b"\n", b"\r\n"))
+    first = compute_fingerprint()
+    corpus = tmp_path / "corpus.amr"
+    moved = tmp_path / "moved.amr"
+    moved.write_bytes(corpus.read_bytes().replace(b"\n", b"\r\n"))
     assert (
         compute_fingerprint(f"data.train={moved}", "cluster.workers=8", "training.checkpoint_seconds=1")
         == first

@@ -20,7 +20,8 @@ from tests.tiny import build_tiny_model
 @pytest.mark.parametrize("variant", ["adjacent", "all", "random"])
 def test_packed_batch_equals_single_examples(tiny_bart, variant):
     model = build_tiny_model(tiny_bart, variant)
-    module, examples = build_loss_module(model, future=variant), select_examples(model, 12)
+    module = build_loss_module(model, future=variant)
+    examples = select_examples(model, 12)
     expected = compute_losses_and_gradients(
         module, *(collate_examples(module, [example]) for example in examples)
     )
@@ -30,7 +31,8 @@ def test_packed_batch_equals_single_examples(tiny_bart, variant):
 
 def test_future_loss_is_the_mean_over_each_set(tiny_bart):
     model = build_tiny_model(tiny_bart)
-    module, [example] = build_loss_module(model), select_examples(model, 1)
+    module = build_loss_module(model)
+    [example] = select_examples(model, 1)
     output_embedding = module.network.embedding[module.target_ids]
     scores = (compute_states(module, [example]) @ module.future.T @ output_embedding.T).log_softmax(1)
     annotations = module.grammar.annotate_sequences([example.target])[2][0, 1:]
@@ -44,8 +46,11 @@ def test_future_loss_is_the_mean_over_each_set(tiny_bart):
 
 def test_label_smoothing_has_torchs_gradient_and_leaves_the_reported_loss(tiny_bart):
     model = build_tiny_model(tiny_bart)
-    module, [example] = build_loss_module(model, label_smoothing=0.2), select_examples(model, 1)
-    network, grammar, batch = module.network, module.grammar, collate_examples(module, [example])
+    module = build_loss_module(model, label_smoothing=0.2)
+    [example] = select_examples(model, 1)
+    network = module.network
+    grammar = module.grammar
+    batch = collate_examples(module, [example])
     smoothed_loss = module(batch)[0]
     assert torch.equal(smoothed_loss, build_loss_module(model, label_smoothing=0)(batch)[0])
     grammar_states, pointer_counts, _ = grammar.annotate_sequences([example.target])
@@ -65,7 +70,8 @@ def test_label_smoothing_has_torchs_gradient_and_leaves_the_reported_loss(tiny_b
 
 def test_freezing_subwords_changes_no_loss_and_no_other_gradient(tiny_bart):
     model = build_tiny_model(tiny_bart)
-    module, subword_count = build_loss_module(model), model.vocabulary.subword_count
+    module = build_loss_module(model)
+    subword_count = model.vocabulary.subword_count
     batch = collate_examples(module, select_examples(model))
     expected = compute_losses_and_gradients(module, batch)
     expected[1]["network.embedding"] = expected[1]["network.embedding"][subword_count:]
@@ -76,7 +82,8 @@ def test_freezing_subwords_changes_no_loss_and_no_other_gradient(tiny_bart):
 
 def test_cuda_backend_compiles_to_five_graphs_that_equal_the_cpu_backend(tiny_bart, kernel_device):
     model = build_tiny_model(tiny_bart)
-    module, examples = build_loss_module(model), select_examples(model, 9)
+    module = build_loss_module(model)
+    examples = select_examples(model, 9)
     selections = [examples[:2], examples]
     expected = [
         compute_losses_and_gradients(module, collate_examples(module, selection)) for selection in selections

@@ -28,7 +28,8 @@ def test_runs_of_every_earlier_key_generation_are_found(tmp_path, monkeypatch, m
         "KEY_GENERATIONS",
         [migrations.Generation({key: value}) for key, value in old_values.items()],
     )
-    config, parent_path = Config.model_validate(SETTINGS), StoragePath(str(tmp_path))
+    config = Config.model_validate(SETTINGS)
+    parent_path = StoragePath(str(tmp_path))
     settings = {
         key: value for key, value in config.get_fingerprint_settings().items() if key not in missing_keys
     }
@@ -40,7 +41,8 @@ def test_runs_of_every_earlier_key_generation_are_found(tmp_path, monkeypatch, m
 
 
 def test_run_with_a_prior_default_is_found_unless_the_key_is_set(tmp_path):
-    config, parent_path = Config.model_validate(SETTINGS), StoragePath(str(tmp_path))
+    config = Config.model_validate(SETTINGS)
+    parent_path = StoragePath(str(tmp_path))
     prior_config = config.replace_settings(
         {"curriculum.structure_steps": 20, "curriculum.instance_steps": 10, "data.remove_overlap": False}
     )

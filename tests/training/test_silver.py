@@ -25,7 +25,8 @@ def prepare_inputs(tiny_bart, tmp_path):
 
 
 def collect_rows_by_stage(inputs):
-    schedule, rows = CurriculumSchedule(inputs.sizes, inputs.config.curriculum, inputs.config.training), {}
+    schedule = CurriculumSchedule(inputs.sizes, inputs.config.curriculum, inputs.config.training)
+    rows = {}
     for update, examples in map(schedule.get_update, range(1, len(schedule) + 1)):
         rows.setdefault(update.episode.stage, []).extend(examples.tolist())
     return rows
@@ -33,7 +34,8 @@ def collect_rows_by_stage(inputs):
 
 def test_silver_graphs_are_filtered_and_occur_only_in_their_stage(prepare_inputs, tmp_path):
     confidences = ["0.9"] * 20 + ["0.1"] * 4
-    (silver := tmp_path / "silver.amr").write_text(
+    silver = tmp_path / "silver.amr"
+    silver.write_text(
         "".join(
             format_entry({"snt": entry.sentence.upper(), "confidence": confidence}, entry.graph)
             for entry, confidence in zip(ENTRIES, confidences, strict=True)
@@ -48,7 +50,8 @@ def test_silver_graphs_are_filtered_and_occur_only_in_their_stage(prepare_inputs
 
 def test_authors_variant_omits_the_first_and_last_layers(prepare_inputs):
     inputs = prepare_inputs("curriculum.variant=authors-code", "training.count_padding=true")
-    examples, tokenizer = collect_rows_by_stage(inputs)["structure"], inputs.vocabulary.tokenizer
+    examples = collect_rows_by_stage(inputs)["structure"]
+    tokenizer = inputs.vocabulary.tokenizer
     assert examples and all(2 <= depth <= ENTRIES[row].graph.depth - 2 for row, depth in examples)
     row, depth = examples[0]
     prompts = [
@@ -77,7 +80,8 @@ def test_cached_corpus_equals_the_prepared_one(prepare_inputs, monkeypatch, tmp_
         cached = prepare_inputs("data.variants=2")
     assert (cached.hashes, cached.vocabulary) == (expected.hashes, expected.vocabulary)
     assert cached.examples.targets.values.tolist() == expected.examples.targets.values.tolist()
-    (corpus := tmp_path / "corpus.amr").write_text(corpus.read_text().replace(":ARG0", ":ARG1", 1))
+    corpus = tmp_path / "corpus.amr"
+    corpus.write_text(corpus.read_text().replace(":ARG0", ":ARG1", 1))
     assert (
         prepare_inputs("data.variants=2").examples.targets[0].tolist()
         != expected.examples.targets[0].tolist()
@@ -100,7 +104,8 @@ def test_fine_tuning_inherits_the_architecture(prepare_inputs, tmp_path):
 def test_quoted_concepts_need_one_in_the_corpus(prepare_inputs):
     for is_allowed in (False, True):
         vocabulary = replace(prepare_inputs().vocabulary, has_quoted_concepts=is_allowed)
-        layout, space = vocabulary.layout, vocabulary.layout.subword_bytes.index(b" ")
+        layout = vocabulary.layout
+        space = vocabulary.layout.subword_bytes.index(b" ")
         for content, expected in (
             ([], False),
             ([space], False),
@@ -121,7 +126,8 @@ def test_quoted_concepts_need_one_in_the_corpus(prepare_inputs):
 
 
 def test_dry_run_prints_the_schedule_and_writes_nothing(invoke_cli, tiny_bart, tmp_path):
-    output = invoke_cli("train", config_path := write_config(tmp_path, tiny_bart), "--dry-run").out
+    config_path = write_config(tmp_path, tiny_bart)
+    output = invoke_cli("train", config_path, "--dry-run").out
     assert not (tmp_path / "runs").exists() and "estimated time" in output
     inputs = prepare_training_inputs(load_config(config_path))
     [total_row] = [line.split() for line in output.splitlines() if line.startswith("total")]

@@ -76,7 +76,8 @@ def test_prefetched_updates_equal_those_collated_in_the_loop(tiny_bart, tmp_path
     collator = Collator(
         inputs.vocabulary.grammar, "adjacent", "adjacent", True, inputs.target_ids, VariableLengthMask
     )
-    loader, device = UpdateLoader(inputs.examples, inputs.vocabulary, collator), torch.device("cpu")
+    loader = UpdateLoader(inputs.examples, inputs.vocabulary, collator)
+    device = torch.device("cpu")
     rank_batches = list(curriculum.iterate_batches(1, 1, 2, 40))
     prefetched = loader.prefetch_updates((rank_batch, 0.0) for rank_batch in rank_batches)
     for actual, expected in zip(prefetched, loader.load_updates(iter(rank_batches), device), strict=True):

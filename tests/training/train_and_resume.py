@@ -12,11 +12,11 @@ from types import SimpleNamespace
 import torch
 
 from hcl_amr_dist.config import load_config
-from hcl_amr_dist.distributed.single_process import build_local_trainer
 from hcl_amr_dist.storage.paths import StoragePath
 from hcl_amr_dist.training.events import CheckpointSaved, MetricsReported
 from hcl_amr_dist.training.inputs import prepare_training_inputs
 from hcl_amr_dist.training.run_directory import RunDirectory
+from tests.local_trainer import build_local_trainer
 
 
 def collect_losses(inputs, directory, device, stop_at_checkpoint=False):
@@ -52,7 +52,8 @@ def collect_losses(inputs, directory, device, stop_at_checkpoint=False):
 
 if __name__ == "__main__":
     config_path, device_name, *overrides = sys.argv[1:]
-    inputs, device = prepare_training_inputs(load_config(config_path, overrides)), torch.device(device_name)
+    inputs = prepare_training_inputs(load_config(config_path, overrides))
+    device = torch.device(device_name)
     with tempfile.TemporaryDirectory() as root:
         report = {
             "losses": collect_losses(inputs, f"{root}/uninterrupted", device),

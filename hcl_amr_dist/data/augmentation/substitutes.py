@@ -54,13 +54,17 @@ class SubstitutionTable:
     def from_embedding(
         vocabulary: Vocabulary, embedding: Array, token_counts: Counter[Token]
     ) -> SubstitutionTable:
-        """A word's substitutes are its nearest neighbours in `embedding` with the same inflection."""
+        """Build the table for a corpus.
+
+        A word's substitutes are its nearest neighbours in `embedding` with the same inflection.
+        """
         subword_texts = [subword.decode("latin-1") for subword in vocabulary.subword_bytes]
         concepts: dict[str, str] = {}
         lemma_counts: Counter[str] = Counter()
         for (kind, text), count in sorted(token_counts.items(), key=lambda item: (item[1], item[0][1])):
             if kind is TokenKind.CONCEPT:
-                concepts[lemma := SENSE_SUFFIX.sub("", text)] = text
+                lemma = SENSE_SUFFIX.sub("", text)
+                concepts[lemma] = text
                 lemma_counts[lemma] += count
         rows = {
             subword[1:]: row
@@ -113,13 +117,9 @@ def _find_candidates(
     vectors = vectors - vectors.mean(axis=0, dtype=np.float64)
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12)
     vector_by_word = dict(zip(words, vectors, strict=True))
-    forms = {
-        word: form
-        for word in words
-        if word not in STOP_WORDS
-        and not get_candidate_labels(word)
-        and (form := _lemmatize_word(word, vector_by_word))
-    }
+    content_words = [word for word in words if word not in STOP_WORDS and not get_candidate_labels(word)]
+    lemmatized = {word: _lemmatize_word(word, vector_by_word) for word in content_words}
+    forms = {word: form for word, form in lemmatized.items() if form}
     rare_words = {
         word
         for word, (lemma, _) in forms.items()
@@ -136,9 +136,10 @@ def _find_candidates(
                 np.argpartition(-cosines, min(_NEIGHBOR_COUNT, len(words) - 1))[:_NEIGHBOR_COUNT]
             )
             candidates = [words[row] for row in nearest if words[row] in rare_words and words[row] != word]
-            if same_inflection := [
+            same_inflection = [
                 (other, forms[other][0]) for other in candidates if forms[other][1] == inflection
-            ]:
+            ]
+            if same_inflection:
                 yield (
                     word,
                     SubstitutionCandidates(

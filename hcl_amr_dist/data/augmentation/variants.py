@@ -12,8 +12,10 @@ from hcl_amr_dist.amr.lexicon import DATE_ROLES, MONTHS
 from hcl_amr_dist.amr.linearization import SENSE_SUFFIX
 from hcl_amr_dist.data.augmentation.substitutes import SubstitutionTable
 
-_WORD_PROBABILITY, _LITERAL_PROBABILITY = 0.3, 0.5
-_DATE_PROBABILITY, _JOIN_PROBABILITY = 0.2, 0.6
+_WORD_PROBABILITY = 0.3
+_LITERAL_PROBABILITY = 0.5
+_DATE_PROBABILITY = 0.2
+_JOIN_PROBABILITY = 0.6
 _MAX_JOINABLE_WORDS = 40
 _COREFERENT_PRONOUNS = ("i", "you", "he", "we")
 _NUMBER = re.compile(r"\d[\d,]*(\.\d+)?")
@@ -64,8 +66,11 @@ class _Substituter:
         substitutes: SubstitutionTable,
         rng: random.Random,
     ) -> None:
-        self.sentence, self.top, self.nodes = pair.sentence, pair.graph.top, dict(pair.graph.nodes)
-        self.substitutes, self.rng = substitutes, rng
+        self.sentence = pair.sentence
+        self.top = pair.graph.top
+        self.nodes = dict(pair.graph.nodes)
+        self.substitutes = substitutes
+        self.rng = rng
         aligned = {
             (alignment.variable, alignment.role, alignment.label): (alignment.start, alignment.end)
             for alignment in alignments
@@ -99,14 +104,17 @@ class _Substituter:
         span = self.spans.get((variable, None, concept))
         if not span or concept == "name" or self.sentence.lower().count(self._get_text(span)) != 1:
             return
-        if other := self.substitutes.sample_word(self._get_text(span), concept, self.rng):
-            self.edits[span], self.nodes[variable] = other[0], Node(other[1], branches)
+        other = self.substitutes.sample_word(self._get_text(span), concept, self.rng)
+        if other:
+            self.edits[span] = other[0]
+            self.nodes[variable] = Node(other[1], branches)
 
     def _replace_name(self, variable: str) -> None:
         """Replace a name only if the sentence contains it verbatim and exactly once."""
         parts = {}
         for role, label in self.nodes[variable].branches:
-            span, word = self.spans.get((variable, role, label)), label[1:-1]
+            span = self.spans.get((variable, role, label))
+            word = label[1:-1]
             if not (span and label == f'"{self._get_text(span)}"' and self.sentence.count(word) == 1):
                 return
             parts[role] = span, word, self.substitutes.generate_name(word, self.rng)
@@ -123,11 +131,12 @@ class _Substituter:
 
     def _replace_date(self, variable: str) -> None:
         branches = self.nodes[variable].branches
-        spans = [span for branch in branches if (span := self.spans.get((variable, *branch)))]
+        spans = [self.spans[variable, *branch] for branch in branches if (variable, *branch) in self.spans]
         roles = {role for role, _ in branches}
         if not spans or len(spans) < len(branches) or not roles.issubset(DATE_ROLES):
             return
-        start, end = min(spans)[0], max(spans)[1]
+        start = min(spans)[0]
+        end = max(spans)[1]
         if sum(start <= other < end for other in self.starts) > len(spans):
             return
         self.edits[start, end], self.nodes[variable] = _sample_date(self.rng, ":day" in roles)
@@ -162,7 +171,8 @@ def _sample_date(rng: random.Random, has_day: bool) -> tuple[str, Node]:
 
 def _prepend_date(pair: LabelledSentence, rng: random.Random) -> LabelledSentence:
     """Prepend a date if the root is an event without `:time`. Corpora have too few dates to learn months."""
-    top, has_day = pair.graph.top, rng.random() < 0.7
+    top = pair.graph.top
+    has_day = rng.random() < 0.7
     concept, branches = pair.graph.nodes[top]
     if not SENSE_SUFFIX.search(concept) or any(role == ":time" for role, _ in branches):
         return pair
@@ -186,7 +196,8 @@ def _lowercase_first_word(pair: LabelledSentence) -> str:
 
 def _sample_number(rng: random.Random, is_amount: bool) -> tuple[str, str]:
     """Return a random number in the sentence's notation and in the graph's."""
-    integer, format_sample = rng.randint(2, 10 ** rng.randint(1, 6 if is_amount else 2)), rng.random()
+    integer = rng.randint(2, 10 ** rng.randint(1, 6 if is_amount else 2))
+    format_sample = rng.random()
     if format_sample < 0.15:
         decimal = f"{integer % 1000}.{rng.randint(1, 99)}".rstrip("0")
         return decimal, decimal

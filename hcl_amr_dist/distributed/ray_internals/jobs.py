@@ -5,7 +5,8 @@ from typing import Any
 import requests
 from ray.job_submission import JobSubmissionClient
 
-_CONNECT_TIMEOUT_SECONDS, _READ_TIMEOUT_SECONDS = 5, 120
+_CONNECT_TIMEOUT_SECONDS = 5
+_READ_TIMEOUT_SECONDS = 120
 
 
 class TimeoutJobSubmissionClient(JobSubmissionClient):

@@ -53,6 +53,7 @@ class _FileStoreBackend(Backend):
 
 
 def _init_process_group(config: TorchConfig, path: str) -> None:
-    rank, world_size = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
+    rank = int(os.environ["RANK"])
+    world_size = int(os.environ["WORLD_SIZE"])
     timeout = timedelta(seconds=config.timeout_s)
     distributed.init_process_group(config.backend, f"file://{path}", timeout, world_size, rank)

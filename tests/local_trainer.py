@@ -2,17 +2,34 @@
 
 import os
 import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import torch
 from torch import distributed
-from torch.distributed import HashStore  # type: ignore[attr-defined]
+from torch.distributed import HashStore
 
-from hcl_amr_dist.data.curriculum import CurriculumSchedule
-from hcl_amr_dist.training.data_loading import LocalCurriculum
+from hcl_amr_dist.data.curriculum import CurriculumSchedule, RankBatch
 from hcl_amr_dist.training.events import EventHandler
 from hcl_amr_dist.training.inputs import TrainingInputs
 from hcl_amr_dist.training.run_directory import RunDirectory
 from hcl_amr_dist.training.trainer import Trainer
+
+
+@dataclass(frozen=True)
+class LocalCurriculum:
+    """A `CurriculumSource` that computes the schedule in this process."""
+
+    schedule: CurriculumSchedule
+
+    def count_updates(self) -> int:
+        return len(self.schedule)
+
+    def iterate_batches(
+        self, first_update: int, rank: int, world_size: int, microbatch_tokens: int | None
+    ) -> Iterator[RankBatch]:
+        for number in range(first_update, len(self.schedule) + 1):
+            yield self.schedule.shard_update(number, world_size, microbatch_tokens)[rank]
 
 
 def build_local_trainer(
