@@ -1,176 +1,178 @@
 """Parsing speed against CTranslate2 int8 and transformers, on the same sentences and threads.
 
-    python benchmarks/parsing.py PEER CORPUS... [--model MODEL]
+    python benchmarks/parsing.py CORPUS... [--model MODEL]
 
-PEER is the directory that benchmarks/peer.py writes. This package is timed from sentences to finished
-graphs, and the peers only up to their token ids.
+A peer runs the pretrained BART of the same size, forced to write as many tokens as this package's graphs have
+in amrlib's serialization. This package is timed from sentences to graphs, and a peer only to token ids.
 """
 
 import argparse
 import random
+import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import batched
 from pathlib import Path
-from typing import Any
+from statistics import fmean
+from typing import Any, NamedTuple
 
 import ctranslate2
-import transformers
-from amrlib.models.parse_xfm.penman_serializer import PenmanSerializer
 
-from hcl_amr_dist import Parser
-from hcl_amr_dist.amr.corpus import Entry
+from hcl_amr_dist import Parser, Result
 from hcl_amr_dist.amr.linearization import linearize
 from hcl_amr_dist.amr.reader import read_corpus
+from hcl_amr_dist.linearizations.amrlib import format_concept_text
 from hcl_amr_dist.model.hardware import select_compute_dtype
 from hcl_amr_dist.model.quantization import Int8Linear
 from hcl_amr_dist.storage.model_names import DEFAULT_MODEL
 
 import torch  # isort: skip (after the package, which sets how its threads wait)
+import peer  # isort: skip
 from peak import measure_peak_throughput  # isort: skip
 
-ParseFunction = Callable[[Sequence[str], int], Any]
+WARMUP_SENTENCES = ["The boy wants to go.", "It did not rain."]
 GENERATE_BATCH_SIZE = 4
+GENERATE_BATCH_STRIDE = 5  # `generate` is slow, so it runs every fifth batch.
+LATENCY_STRIDE = 12
 
 
-class Peers:
-    def __init__(self, directory: Path, max_length: int) -> None:
-        self.max_length = max_length
-        transformers.logging.set_verbosity_error()
-        transformers.logging.disable_progress_bar()
-        self.directory = directory
-        self.tokenizer = transformers.AutoTokenizer.from_pretrained(directory)
+class PeerBatch(NamedTuple):
+    """Sentences whose graphs have similar lengths, and their mean length."""
+
+    sentences: list[str]
+    target_length: int
+
+
+class Translators:
+    """CTranslate2 is fastest with one thread per batch on a corpus, and with all threads on one sentence."""
+
+    def __init__(self, directory: Path) -> None:
         load = partial(ctranslate2.Translator, str(directory / "ctranslate2"), compute_type="int8")
-        # CTranslate2 is fastest with one thread per batch on a corpus, and with all threads on one sentence.
         thread_count = torch.get_num_threads()
-        self.batch_translator = load(inter_threads=thread_count, intra_threads=1)
-        self.latency_translator = load(intra_threads=thread_count)
+        self.corpus = load(inter_threads=thread_count, intra_threads=1)
+        self.latency = load(intra_threads=thread_count)
         # If torch was imported first, CTranslate2 shares its OpenMP runtime and sets its thread count.
         assert torch.get_num_threads() == thread_count
 
-    def translate_sentences(self, sentences: Sequence[str], beam: int) -> Any:
-        tokens = list(map(self.tokenizer.convert_ids_to_tokens, self.tokenizer(list(sentences)).input_ids))
-        translator = self.batch_translator if len(sentences) > 1 else self.latency_translator
-        size = min(32 if beam == 1 else 8, max(1, len(sentences) // 4))
-        return translator.translate_batch(
-            tokens, beam_size=beam, max_batch_size=size, max_decoding_length=self.max_length
-        )
 
-    def build_generator(self, dtype: torch.dtype) -> ParseFunction:
-        """The returned function expects sentences sorted by length."""
-        model = transformers.BartForConditionalGeneration.from_pretrained(self.directory, dtype=dtype)
-
-        def parse(sentences: Sequence[str], beam: int) -> None:
-            for index in range(0, len(sentences), GENERATE_BATCH_SIZE):
-                batch = self.tokenizer(
-                    sentences[index : index + GENERATE_BATCH_SIZE], padding=True, return_tensors="pt"
-                )
-                model.generate(**batch, num_beams=beam, max_length=self.max_length, early_stopping=True)
-
-        return parse
+def tokenize_sentences(tokenizer: Any, sentences: Sequence[str]) -> list[list[str]]:
+    return list(map(tokenizer.convert_ids_to_tokens, tokenizer(list(sentences)).input_ids))
 
 
-def build_unbatched_parser(parse: ParseFunction) -> ParseFunction:
-    return lambda sentences, beam: [parse([sentence], beam) for sentence in sentences]
-
-
-def time_parsing(parse: ParseFunction, sentences: Sequence[str], beam: int) -> tuple[float, Any]:
-    """Return sentences per second, and the output."""
-    parse(["The boy wants to go.", "It did not rain."], beam)
+def time_call(function: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:
+    """Return the call's seconds and its result."""
     start_time = time.perf_counter()
-    output = parse(sentences, beam)
-    return len(sentences) / (time.perf_counter() - start_time), output
+    result = function(*arguments)
+    return time.perf_counter() - start_time, result
 
 
-def time_and_count_operations(parse: ParseFunction, sentences: Sequence[str]) -> tuple[float, Any, float]:
-    """Like `time_parsing` at beam 5, and also return int8 operations per second."""
-    operations: list[int] = []
+class Peers:
+    def __init__(self, pretrained: str, directory: Path) -> None:
+        self._model, self._tokenizer = peer.load_bart(pretrained, peer.Recipe(True, torch.float32, 1))
+        peer.save_peer(self._model, self._tokenizer, directory, "int8")
+        self._model.to(select_compute_dtype("auto", torch.device("cpu"))).eval()
+        self.translators = Translators(directory)
+        for translator in (self.translators.corpus, self.translators.latency):
+            self.translate_batches(translator, [PeerBatch(WARMUP_SENTENCES, 8)] * 2, 5)
 
-    def count_operations(layer: torch.nn.Module, inputs: Any, output: Any) -> None:
-        if isinstance(layer, Int8Linear):
-            operations.append(2 * inputs[0].numel() * output.shape[1])
+    def build_batches(self, results: Sequence[Result], batch_size: int) -> list[PeerBatch]:
+        """Return the batches with the longest first, which balances the threads."""
+        texts = [format_concept_text(linearize(result.amr)) for result in results]
+        lengths = [len(ids) - 1 for ids in self._tokenizer(texts).input_ids]  # A label has no start token.
+        ordered = sorted(zip(lengths, (result.sentence for result in results), strict=True), reverse=True)
+        return [
+            PeerBatch([sentence for _, sentence in batch], round(fmean(length for length, _ in batch)))
+            for batch in batched(ordered, batch_size, strict=False)
+        ]
 
-    throughput, output = time_parsing(parse, sentences, 5)
-    with torch.nn.modules.module.register_module_forward_hook(count_operations):
-        parse(sentences[::4], 5)
-    return throughput, output, sum(operations) / len(sentences[::4]) * throughput
+    def translate_batches(self, translator: Any, batches: Sequence[PeerBatch], beam: int) -> None:
+        pending = [
+            (future, length)
+            for sentences, length in batches
+            for future in translator.translate_batch(
+                tokenize_sentences(self._tokenizer, sentences),
+                beam_size=beam,
+                min_decoding_length=length,
+                max_decoding_length=length,
+                asynchronous=True,
+            )
+        ]
+        assert all(len(future.result().hypotheses[0]) == length for future, length in pending)
+
+    def generate_batches(self, batches: Sequence[PeerBatch]) -> None:
+        for sentences, length in batches:
+            inputs = self._tokenizer(sentences, padding=True, return_tensors="pt")
+            self._model.generate(**inputs, num_beams=5, min_new_tokens=length, max_new_tokens=length)
 
 
 def compare_with_peers(
-    parse: ParseFunction, peers: Peers, entries: list[Entry], dtypes: list[torch.dtype]
-) -> None:
-    def print_row(task: str, own_throughput: float, peer_throughput: float) -> None:
-        print(
-            f"| {task} | {own_throughput:.1f} | {peer_throughput:.2f} "
-            f"| {own_throughput / peer_throughput:.1f} |",
-            flush=True,
-        )
+    parser: Parser, peers: Peers, sentences: list[str]
+) -> Iterator[tuple[str, float, float]]:
+    """Yield each task with this package's sentences per second and the peer's."""
+    for task, beam, batch_size in (("greedy", 1, 32), ("beam 5", 5, 8)):
+        seconds, results = time_call(parser.parse, sentences, beam)
+        batches = peers.build_batches(results, min(batch_size, max(1, len(sentences) // 4)))
+        peer_seconds, _ = time_call(peers.translate_batches, peers.translators.corpus, batches, beam)
+        yield f"{task}, CTranslate2", len(sentences) / seconds, len(sentences) / peer_seconds
 
-    sentences = sorted((entry.sentence or "" for entry in entries), key=len)
-    own_throughput, results, rate = time_and_count_operations(parse, sentences)
-    peer_throughput, translated = time_parsing(peers.translate_sentences, sentences, 5)
-    print_row("beam 5, against CTranslate2", own_throughput, peer_throughput)
-    print_row(
-        "greedy, against CTranslate2",
-        time_parsing(parse, sentences, 1)[0],
-        time_parsing(peers.translate_sentences, sentences, 1)[0],
-    )
-    # `generate` is slow, so it parses every fifth batch.
-    generate_sentences = [
-        sentence for index, sentence in enumerate(sentences) if index // GENERATE_BATCH_SIZE % 5 == 2
+    batches = peers.build_batches(results, GENERATE_BATCH_SIZE)[
+        GENERATE_BATCH_STRIDE // 2 :: GENERATE_BATCH_STRIDE
     ]
-    for dtype in dtypes:
-        print_row(
-            f"beam 5, against generate, {dtype}",
-            own_throughput,
-            time_parsing(peers.build_generator(dtype), generate_sentences, 5)[0],
-        )
-    latency_sentences = sentences[6::12]
-    print_row(
-        "one at a time, beam 5",
-        time_parsing(build_unbatched_parser(parse), latency_sentences, 5)[0],
-        time_parsing(build_unbatched_parser(peers.translate_sentences), latency_sentences, 5)[0],
+    peer_seconds, _ = time_call(peers.generate_batches, batches)
+    yield (
+        "beam 5, generate",
+        len(sentences) / seconds,
+        sum(len(batch.sentences) for batch in batches) / peer_seconds,
     )
-    gold = [entry.graph for entry in entries if entry.graph]
-    own_length_ratio = sum(len(linearize(result.amr)) for result in results) / sum(
-        len(linearize(graph)) for graph in gold
-    )
-    serialized = peers.tokenizer([PenmanSerializer(graph.to_penman()).get_graph_string() for graph in gold])
-    peer_length_ratio = sum(len(translation.hypotheses[0]) for translation in translated) / sum(
-        map(len, serialized.input_ids)
-    )
-    print(f"output length relative to gold at beam 5: {own_length_ratio:.0%}; peer {peer_length_ratio:.0%}")
-    peak_rate = measure_peak_throughput(torch.int8)
-    print(
-        f"int8 products at beam 5: {rate / 1e9:.0f} GOP/s, "
-        f"{rate / peak_rate:.0%} of the peak of {peak_rate / 1e9:.0f}"
-    )
+
+    batches = peers.build_batches(results, 1)[LATENCY_STRIDE // 2 :: LATENCY_STRIDE]
+    seconds, _ = time_call(lambda: [parser.parse(batch.sentences) for batch in batches])
+    peer_seconds, _ = time_call(peers.translate_batches, peers.translators.latency, batches, 5)
+    yield "one at a time, beam 5, CTranslate2", len(batches) / seconds, len(batches) / peer_seconds
+
+
+def measure_int8_rate(parser: Parser, sentences: list[str]) -> float:
+    """Return the int8 operations per second at beam 5."""
+    operation_counts: list[int] = []
+
+    def count_operations(layer: torch.nn.Module, inputs: Any, output: Any) -> None:
+        if isinstance(layer, Int8Linear):
+            operation_counts.append(2 * inputs[0].numel() * output.shape[1])
+
+    with torch.nn.modules.module.register_module_forward_hook(count_operations):
+        seconds, _ = time_call(parser.parse, sentences)
+    return sum(operation_counts) / seconds
 
 
 def main() -> None:
     argument_parser = argparse.ArgumentParser(description=__doc__)
-    argument_parser.add_argument("--model", default=DEFAULT_MODEL)
-    argument_parser.add_argument("peer", type=Path)
     argument_parser.add_argument("corpora", nargs="+")
+    argument_parser.add_argument("--model", default=DEFAULT_MODEL)
+    argument_parser.add_argument("--pretrained", default="facebook/bart-base", help="the peers' BART")
     argument_parser.add_argument(
         "--sentences", type=int, default=140, help="a seeded sample; best a multiple of 20"
     )
-    argument_parser.add_argument("--float32", action="store_true", help="also time `generate` in float32")
-    argument_parser.add_argument(
-        "--max-length", type=int, default=512, help="of the peer's output; 512 is amrlib's"
-    )
+    argument_parser.add_argument("--peak", action="store_true", help="also compare with the int8 peak")
     options = argument_parser.parse_args()
-    parse = Parser.load(options.model, device="cpu").parse
-    peers = Peers(options.peer, options.max_length)
-    dtypes = [
-        select_compute_dtype("auto", torch.device("cpu")),
-        *([torch.float32] if options.float32 else []),
-    ]
-    for corpus in options.corpora:
-        distinct = list({entry.sentence: entry for entry in read_corpus(corpus) if entry.sentence}.values())
-        entries = random.Random(0).sample(distinct, min(options.sentences, len(distinct)))
-        print(f"{corpus}, {len(entries)} sentences\n| task | sentences/s | peer | speedup |")
-        compare_with_peers(parse, peers, entries, list(dict.fromkeys(dtypes)))
+    parser = Parser.load(options.model, device="cpu")
+    parser.parse(WARMUP_SENTENCES)
+    with tempfile.TemporaryDirectory() as directory:
+        peers = Peers(options.pretrained, Path(directory))
+        for corpus in options.corpora:
+            distinct = list(dict.fromkeys(entry.sentence for entry in read_corpus(corpus) if entry.sentence))
+            sentences = random.Random(0).sample(distinct, min(options.sentences, len(distinct)))
+            print(f"{corpus}, {len(sentences)} sentences\n| task | sentences/s | peer | speedup |")
+            for task, throughput, peer_throughput in compare_with_peers(parser, peers, sentences):
+                print(
+                    f"| {task} | {throughput:.1f} | {peer_throughput:.2f} | {throughput / peer_throughput:.1f} |",
+                    flush=True,
+                )
+            if options.peak:
+                rate = measure_int8_rate(parser, sentences)
+                print(
+                    f"{rate / 1e9:.0f} GOP/s, {rate / measure_peak_throughput(torch.int8):.0%} of the int8 peak"
+                )
 
 
 if __name__ == "__main__":

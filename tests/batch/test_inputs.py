@@ -44,7 +44,8 @@ def format_csv(**dialect):
 
 
 def format_parquet():
-    pq.write_table(pa.Table.from_pylist(ROWS), file := io.BytesIO())
+    file = io.BytesIO()
+    pq.write_table(pa.Table.from_pylist(ROWS), file)
     return file.getvalue()
 
 

@@ -181,9 +181,8 @@ def test_passthrough_columns_keep_their_types(model_directory, tmp_path):
 
 
 def test_splitting_keeps_its_offsets_apart_from_columns_of_the_same_name(model_directory, tmp_path):
-    pq.write_table(
-        pa.table({"text": ["It rained. We left."], "start": [1.5]}), source := tmp_path / "in.parquet"
-    )
+    source = tmp_path / "in.parquet"
+    pq.write_table(pa.table({"text": ["It rained. We left."], "start": [1.5]}), source)
     inputs = InputFiles([str(source)], split=True)
     output = str(tmp_path / "out.parquet")
     job.parse_files(

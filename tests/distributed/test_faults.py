@@ -21,7 +21,8 @@ def test_run_with_every_fault_equals_an_uninterrupted_run(run_cli, tiny_bart, tm
             command.log_path.read_text()
         )
 
-    killed = command = CliProcess(config_path)
+    command = CliProcess(config_path)
+    killed = command
     wait_for_message("Saved")
     assert command.inject_fault("driver", rng)
     command.wait_for_exit()

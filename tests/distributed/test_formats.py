@@ -57,6 +57,14 @@ def test_a_stored_model_parses_and_a_stored_checkpoint_resumes(
     assert load_metric_values(trained.model_directory) == pytest.approx(expected["loss"], rel=1e-2)
 
 
+@pytest.mark.parametrize("name", ["imported", "compressed"])
+def test_a_stored_import_and_its_compressed_form_parse(tmp_path, monkeypatch, name):
+    monkeypatch.chdir(FORMATS / "4")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    expected = json.loads(Path("expected.json").read_text())
+    assert Parser.load(name, precision="float32").parse(expected["sentence"], 1).penman == expected[name]
+
+
 def test_a_stored_sweep_resumes_with_its_own_defaults(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(shutil.copytree(FORMATS / "1", tmp_path / "stored"))
     observed = []

@@ -1,17 +1,17 @@
 """The contracts of the private Ray API that `ray_internals` uses."""
 
-import inspect
 import os
+import socket
 from types import SimpleNamespace
 
 import pytest
+import requests
 import torch
-from ray.job_submission import JobSubmissionClient
 from ray.train import RunConfig
 from ray.train.v2.api.exceptions import ControllerError
 
 from hcl_amr_dist.distributed import worker
-from hcl_amr_dist.distributed.ray_internals import train
+from hcl_amr_dist.distributed.ray_internals import jobs, train
 
 
 def test_startup_timeout_is_distinguished_from_other_controller_errors():
@@ -20,18 +20,14 @@ def test_startup_timeout_is_distinguished_from_other_controller_errors():
 
 
 def test_minimal_trainer_omits_exactly_two_callbacks(tmp_path):
-    default_types, minimal_types = (
-        set(
-            map(
-                type,
-                trainer_type(
-                    lambda: None, run_config=RunConfig(storage_path=str(tmp_path))
-                )._create_default_callbacks(),
-            )
-        )
-        for trainer_type in (train.TorchTrainer, train.MinimalTorchTrainer)
+    def collect_callback_types(trainer_type):
+        trainer = trainer_type(lambda: None, run_config=RunConfig(storage_path=str(tmp_path)))
+        return set(map(type, trainer._create_default_callbacks()))
+
+    omitted_types = collect_callback_types(train.TorchTrainer) - collect_callback_types(
+        train.MinimalTorchTrainer
     )
-    assert default_types - minimal_types == {train.DatasetsCallback, train.PlacementGroupCleanerCallback}
+    assert omitted_types == {train.DatasetsCallback, train.PlacementGroupCleanerCallback}
 
 
 def test_environment_hook_exports_the_rank_and_world_size(monkeypatch):
@@ -44,8 +40,16 @@ def test_environment_hook_exports_the_rank_and_world_size(monkeypatch):
     assert [os.environ[name] for name in ("LOCAL_RANK", "RANK", "WORLD_SIZE")] == ["1", "7", "8"]
 
 
-def test_job_client_request_hook_accepts_a_timeout():
-    inspect.signature(JobSubmissionClient._do_request).bind(None, "GET", "/api/version", timeout=5)
+def test_job_client_passes_its_timeout_to_the_request(monkeypatch):
+    monkeypatch.setattr(jobs, "_CONNECT_TIMEOUT_SECONDS", 0.2)
+    client = object.__new__(
+        jobs.TimeoutJobSubmissionClient
+    )  # The constructor would cache a token in this process.
+    with socket.create_server(("127.0.0.1", 0)) as unresponsive_server:
+        address = f"http://127.0.0.1:{unresponsive_server.getsockname()[1]}"
+        vars(client).update(_address=address, _cookies=None, _headers={}, _verify=True)
+        with pytest.raises(requests.ReadTimeout):
+            client.get_json("/api/version")
 
 
 @pytest.mark.parametrize(("gpu_id", "expected_index"), [(2, 4), (10, 2)])

@@ -44,7 +44,8 @@ def resumed_run(tiny_bart, tmp_path_factory):
 
     def inject_faults(event):
         nonlocal start_count
-        if isinstance(event, TrainingStarted) and (start_count := start_count + 1) == 1:
+        start_count += isinstance(event, TrainingStarted)
+        if isinstance(event, TrainingStarted) and start_count == 1:
             kill_one_worker()
         elif start_count > 1:
             interrupt_at_checkpoint(event)
@@ -95,6 +96,20 @@ def test_diverged_run_stops_and_registers_nothing(tiny_bart, tmp_path):
     client = open_mlflow_client(tmp_path / "job.yaml")
     [run] = client.search_runs([client.get_experiment_by_name("tiny").experiment_id])
     assert run.info.status == "FAILED" and not client.search_model_versions()
+
+
+def test_failure_past_max_failures_stops_the_run(tiny_bart, tmp_path):
+    starts = []
+
+    def kill_at_start(event):
+        if isinstance(event, TrainingStarted):
+            starts.append(event)
+            kill_one_worker()
+
+    overrides = ["cluster.max_failures=0", "curriculum={structure_steps: 0, instance_steps: 0, epochs: 1000}"]
+    with pytest.raises(UserError, match="training failed; the same command resumes it"):
+        run_training(tmp_path, tiny_bart, *overrides, watch=kill_at_start)
+    assert len(starts) == 1
 
 
 def test_inexact_score_is_marked_and_evaluate_records_the_same_one(

@@ -111,11 +111,14 @@ def test_result_renders_as_svg_in_a_notebook(parser):
 
 def test_invalid_model_is_rejected_with_the_cause(model_directory, tiny_bart, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    save_model(build_tiny_model(tiny_bart), newer := tmp_path / "newer")
+    newer = tmp_path / "newer"
+    save_model(build_tiny_model(tiny_bart), newer)
     (newer / "parser.json").write_text('{"format_version": 99}')
-    save_model(build_tiny_model(tiny_bart), truncated := tmp_path / "truncated")
+    truncated = tmp_path / "truncated"
+    save_model(build_tiny_model(tiny_bart), truncated)
     (truncated / "model.safetensors").write_bytes((model_directory / "model.safetensors").read_bytes()[:9999])
-    save_model(build_tiny_model(tiny_bart), no_tokenizer := tmp_path / "no-tokenizer")
+    no_tokenizer = tmp_path / "no-tokenizer"
+    save_model(build_tiny_model(tiny_bart), no_tokenizer)
     (no_tokenizer / "tokenizer.json").write_text('{"version": "1.0", "trunc')
     for model, cause in [
         (no_tokenizer, "corrupt: tokenizer.json"),

@@ -1,5 +1,6 @@
 """Every integration gives `Parser`'s graphs."""
 
+import re
 import runpy
 import sys
 from pathlib import Path
@@ -79,8 +80,15 @@ def test_spacy_component_runs_in_several_processes(model_directory, graphs):
     assert [sentence._.amr for document in documents for sentence in document.sents] == graphs
 
 
-@pytest.mark.parametrize("name", ["pandas_column", "spacy_pipeline", "who_did_what"])
-def test_example_runs(model_directory, monkeypatch, capsys, name):
-    monkeypatch.setattr(sys, "argv", ["", str(model_directory)])
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("pandas_column", r" / \w"),
+        ("spacy_pipeline", r" / \w"),
+        ("who_did_what", r"T1 .* Nadia +buy-01 +printer +False"),
+    ],
+)
+def test_example_runs_with_the_built_in_model(monkeypatch, capsys, name, expected):
+    monkeypatch.setattr(sys, "argv", [""])
     runpy.run_path(EXAMPLES_DIRECTORY / f"{name}.py", run_name="__main__")
-    assert ("agent" if name == "who_did_what" else " / ") in capsys.readouterr().out
+    assert re.search(expected, capsys.readouterr().out)

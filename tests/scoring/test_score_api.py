@@ -191,7 +191,8 @@ def test_paired_p_value_approximates_exact_permutation_test() -> None:
     second_counts = [MatchCounts(rng.randint(4, 9), 9, rng.randint(9, 12)) for _ in range(9)]
     differences = []
     for swap_mask in product((False, True), repeat=9):
-        first_total = second_total = MatchCounts()
+        first_total = MatchCounts()
+        second_total = MatchCounts()
         for is_swapped, first, second in zip(swap_mask, first_counts, second_counts, strict=True):
             first_total += second if is_swapped else first
             second_total += first if is_swapped else second

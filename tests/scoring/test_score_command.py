@@ -110,7 +110,8 @@ def test_tables_and_report_escape_input_text(tmp_path: Path) -> None:
 
 
 def test_report_lists_predictions_without_graph(tmp_path: Path) -> None:
-    write_report(score(["# ::snt <b>{{ cat }}\n(c / cat)"], [None]), report_path := tmp_path / "report.html")
+    report_path = tmp_path / "report.html"
+    write_report(score(["# ::snt <b>{{ cat }}\n(c / cat)"], [None]), report_path)
     page = ParsedPage(report_path)
     assert "gold[0], line 1: <b>{{ cat }}" in page.text
     assert "Every graph matches" not in page.text

@@ -1,0 +1,30 @@
+"""Filtering a teacher's graphs by their agreement with another teacher's."""
+
+import json
+
+import pytest
+
+from hcl_amr_dist.distributed.distillation import _select_entries
+from hcl_amr_dist.storage.paths import StoragePath
+
+GRAPH = "(s / sleep-01 :ARG0 (c / cat))"
+FIRST_TEACHER = [("ok", GRAPH)] * 3 + [("length-limit", GRAPH), ("ok", GRAPH)]
+SECOND_TEACHER = [
+    ("ok", '(x / sleep-01 :ARG0 (y / cat :wiki "Cat"))'),  # Smatch 1, since :wiki is ignored
+    ("ok", "(s / sleep-01 :ARG1 (c / cat))"),  # 0.75
+    ("ok", "(d / dog)"),  # 0.33
+    ("ok", GRAPH),
+    ("too-long", None),
+]
+
+
+@pytest.mark.parametrize(("min_agreement", "expected"), [(1, "0"), (0.75, "01"), (0.3, "012")])
+def test_graphs_below_min_agreement_are_excluded(tmp_path, min_agreement, expected):
+    outputs = [StoragePath(str(tmp_path / name)) for name in ("first.jsonl", "second.jsonl")]
+    for output, results in zip(outputs, (FIRST_TEACHER, SECOND_TEACHER), strict=True):
+        records = [
+            {"sentence": str(index), "status": status, "penman": penman}
+            for index, (status, penman) in enumerate(results)
+        ]
+        output.write_text("".join(f"{json.dumps(record)}\n" for record in records))
+    assert "".join(entry.sentence for entry in _select_entries(outputs, min_agreement)) == expected
