@@ -164,15 +164,12 @@ def main() -> None:
             sentences = random.Random(0).sample(distinct, min(options.sentences, len(distinct)))
             print(f"{corpus}, {len(sentences)} sentences\n| task | sentences/s | peer | speedup |")
             for task, throughput, peer_throughput in compare_with_peers(parser, peers, sentences):
-                print(
-                    f"| {task} | {throughput:.1f} | {peer_throughput:.2f} | {throughput / peer_throughput:.1f} |",
-                    flush=True,
-                )
+                speedup = throughput / peer_throughput
+                print(f"| {task} | {throughput:.1f} | {peer_throughput:.2f} | {speedup:.1f} |", flush=True)
             if options.peak:
                 rate = measure_int8_rate(parser, sentences)
-                print(
-                    f"{rate / 1e9:.0f} GOP/s, {rate / measure_peak_throughput(torch.int8):.0%} of the int8 peak"
-                )
+                fraction = rate / measure_peak_throughput(torch.int8)
+                print(f"{rate / 1e9:.0f} GOP/s, {fraction:.0%} of the int8 peak")
 
 
 if __name__ == "__main__":
