@@ -20,9 +20,9 @@ from typing import Any, NamedTuple
 import ctranslate2
 
 from hcl_amr_dist import Parser, Result
+from hcl_amr_dist.amr.concept_linearization import format_concept_text
 from hcl_amr_dist.amr.linearization import linearize
 from hcl_amr_dist.amr.reader import read_corpus
-from hcl_amr_dist.linearizations.amrlib import format_concept_text
 from hcl_amr_dist.model.hardware import select_compute_dtype
 from hcl_amr_dist.model.quantization import Int8Linear
 from hcl_amr_dist.storage.model_names import DEFAULT_MODEL

@@ -29,7 +29,6 @@ from hcl_amr_dist.inference.model_resolver import resolve_model_directory
 from hcl_amr_dist.serving.protocol import TIMEOUT_SECONDS
 from hcl_amr_dist.storage.model_names import DEFAULT_MODEL
 from hcl_amr_dist.tracking.pyfunc_export import save_pyfunc_model
-from hcl_amr_dist.tracking.store import TrackingStore
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from tests.servers import find_free_port, run_server
@@ -48,11 +47,7 @@ def start_server(arguments: list[str], ready_path: str) -> Iterator[tuple[int, p
             [sys.executable, "-m", *arguments, "--port", str(port)],
             Path(log.name),
             lambda: urlopen(f"http://127.0.0.1:{port}{ready_path}"),
-            env=os.environ
-            | {
-                "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
-                "MLFLOW_TRACKING_URI": TrackingStore.from_environment().uri,
-            },
+            env=os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"},
         ) as process,
     ):
         yield port, psutil.Process(process.pid)

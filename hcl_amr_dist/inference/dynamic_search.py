@@ -124,7 +124,7 @@ class DynamicBeamSearch:
         self._batch_tokens = batch_tokens
         self._max_sentence_count = batch_tokens // _MIN_COST + 1
         self._beams = _Beams(vocabulary.grammar, vocabulary.start_token_id, self._max_sentence_count)
-        self._cache = PagedKVCache(network, self._max_sentence_count, batch_tokens)
+        self._cache = PagedKVCache(network, self._max_sentence_count)
         self._parent_rows = np.zeros(0, np.int64)
         self._request_by_sentence: dict[int, SearchRequest] = {}
         self._new_requests: list[SearchRequest] = []

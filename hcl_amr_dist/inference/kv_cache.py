@@ -28,7 +28,7 @@ warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
 class PagedKVCache:
     """The keys and values of all hypotheses. Sentences may be admitted between steps."""
 
-    def __init__(self, network: Network, max_sentence_count: int, batch_tokens: int) -> None:
+    def __init__(self, network: Network, max_sentence_count: int) -> None:
         """A sentence is identified by an index below `max_sentence_count`, which may be reused."""
         self._network = network
         self._device = network.embedding.device
@@ -38,9 +38,8 @@ class PagedKVCache:
         self._prefix_slots = np.zeros((0, 1), np.int64)  # [hypotheses, positions]
         shapes = network.get_cache_shapes()
         decoder_shapes = shapes[: network.architecture.decoder_layer_count]
-        self._source_pool = _SlotPool(decoder_shapes, batch_tokens, self._device)
-        slot_count = _INITIAL_SLOTS_PER_SOURCE_TOKEN * batch_tokens
-        self._prefix_pool = _SlotPool(shapes, slot_count, self._device)
+        self._source_pool = _SlotPool(decoder_shapes, self._device)
+        self._prefix_pool = _SlotPool(shapes, self._device)
 
     def encode_sources(self, sources: Sequence[Array], sentences: Array, active_sentences: Array) -> None:
         """Cache the encoder memory of `sources` as `sentences`, and keep that of `active_sentences`."""
@@ -51,6 +50,8 @@ class PagedKVCache:
         memory = self._network.encode(
             tokens, self._to_tensor(positions), partial(compute_unmasked_attention, lengths)
         )
+        if not len(active_sentences):
+            self._prefix_pool.reserve_slots(_INITIAL_SLOTS_PER_SOURCE_TOKEN * len(tokens))
         slots = self._source_pool.allocate_slots(self._get_source_slots(active_sentences), len(tokens))
         self._source_slots[np.repeat(sentences, lengths), positions] = slots
         for cache, keys_values in zip(self._source_pool.layers, memory, strict=True):
@@ -99,10 +100,10 @@ class PagedKVCache:
 class _SlotPool:
     """`layers` has each layer's keys and values: [slots, 2, heads, head size]."""
 
-    def __init__(self, head_shapes: list[tuple[int, int]], capacity: int, device: torch.device) -> None:
+    def __init__(self, head_shapes: list[tuple[int, int]], device: torch.device) -> None:
         self._head_shapes = head_shapes
         self._device = device
-        self.layers = self._allocate_layers(capacity)
+        self.layers = self._allocate_layers(1)
 
     def allocate_slots(self, used_slots: Array, count: int) -> Array:
         """Return the lowest free slots, so that unneeded memory pages are never touched."""
@@ -111,11 +112,17 @@ class _SlotPool:
         is_free[used_slots] = False
         slots = np.flatnonzero(is_free)[:count]
         if slots[-1] >= capacity:
-            old_layers = self.layers
-            self.layers = self._allocate_layers(2 * int(slots[-1]))
-            for layer in self.layers:
-                layer[:capacity] = old_layers.pop(0)
+            self.reserve_slots(2 * int(slots[-1]))
         return slots
+
+    def reserve_slots(self, capacity: int) -> None:
+        """Grow to at least `capacity` slots, and keep their content."""
+        old_layers = self.layers
+        old_capacity = len(old_layers[0])
+        if capacity > old_capacity:
+            self.layers = self._allocate_layers(capacity)
+            for layer in self.layers:
+                layer[:old_capacity] = old_layers.pop(0)
 
     def _allocate_layers(self, capacity: int) -> list[Tensor]:
         """Use one allocation, which the system reclaims whole. NumPy requests huge pages; torch does not."""

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from hcl_amr_dist.errors import UserError
 from hcl_amr_dist.inference.model_resolver import pin_model_version, resolve_model_directory
-from hcl_amr_dist.model.serialization import MODEL_FILENAMES, ModelArtifact, load_model
+from hcl_amr_dist.model.serialization import MODEL_FILENAMES
 from hcl_amr_dist.storage.model_names import is_builtin_name, is_registry_uri
 
 
@@ -23,14 +23,14 @@ class ModelReference:
         directory = resolve_model_directory(name).resolve()
         return ModelReference(str(directory), _read_file_versions(directory))
 
-    def load_model(self) -> ModelArtifact:
-        """Raise `UserError` if the directory's files have changed since the reference was made."""
+    def resolve_directory(self) -> Path:
+        """Return the model directory. Raise `UserError` if its files have changed since `from_name`."""
         directory = resolve_model_directory(self.name)
         if self.file_versions is not None and self.file_versions != _read_file_versions(directory):
             raise UserError(
                 f"the model in {directory} has changed since this parser loaded it; load it again"
             )
-        return load_model(directory)
+        return directory
 
 
 def _read_file_versions(directory: Path) -> tuple[tuple[int, int], ...]:

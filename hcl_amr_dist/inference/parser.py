@@ -3,9 +3,11 @@
 import math
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sized
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import lru_cache
 from itertools import islice
+from pathlib import Path
 from typing import Any, overload
 
 import numpy as np
@@ -21,7 +23,7 @@ from hcl_amr_dist.model.forking import limit_threads_if_forked
 from hcl_amr_dist.model.hardware import has_cpu_feature, select_compute_dtype, select_device
 from hcl_amr_dist.model.network import Network
 from hcl_amr_dist.model.quantization import Int8Network
-from hcl_amr_dist.model.serialization import ModelArtifact
+from hcl_amr_dist.model.serialization import ModelArtifact, load_model
 from hcl_amr_dist.parse_options import ParseOptions
 from hcl_amr_dist.storage.model_names import DEFAULT_MODEL
 
@@ -51,22 +53,15 @@ class Parser:
         """
         self._arguments = (model, device, precision, margin)
         limit_threads_if_forked()
-        device = select_device(device)
+        device = torch.empty(0, device=select_device(device)).device  # `cuda` gets this thread's index.
         validate_precision(precision)
-        if isinstance(model, ModelReference):
-            model = model.load_model()
-        supports_int8 = device.type == "cpu" and has_cpu_feature("avx2")
-        if precision == "int8" and not supports_int8:
-            raise UserError("precision int8 needs an x86 CPU with AVX2 as the device")
+        source = model.resolve_directory() if isinstance(model, ModelReference) else model
+        # OpenMP threads that this thread kept would make the workers' threads sleep after each operation.
+        with ThreadPoolExecutor(1) as executor:
+            model, self._network = executor.submit(_build_network, source, device, precision).result()
         self._codec = SentenceCodec(model)
         self._margin = margin
         self._max_window_size = _CPU_WINDOW_SIZE if device.type == "cpu" else _GPU_WINDOW_SIZE
-        if precision in ("auto", "int8") and supports_int8:
-            self._network: Network = Int8Network.quantize_model(model)
-        else:
-            dtype = select_compute_dtype(precision, device)
-            weights = {name: weight.to(device).to(dtype) for name, weight in model.weights.items()}
-            self._network = Network.from_weights(model.architecture, weights)
         self.queue = SearchQueue(self._network.eval(), model.vocabulary)
 
     @classmethod
@@ -135,6 +130,21 @@ class Parser:
         requests = [request_by_source[source] if isinstance(source, tuple) else source for source in sources]
         self.queue.submit_requests(list(request_by_source.values()))
         return ParseCall(self._codec, sentences, requests, options.n_best)
+
+
+def _build_network(
+    source: ModelArtifact | Path, device: torch.device, precision: str
+) -> tuple[ModelArtifact, Network]:
+    """Return the model of `source`, and its network on `device`."""
+    supports_int8 = device.type == "cpu" and has_cpu_feature("avx2")
+    if precision == "int8" and not supports_int8:
+        raise UserError("precision int8 needs an x86 CPU with AVX2 as the device")
+    model = load_model(source) if isinstance(source, Path) else source
+    if precision in ("auto", "int8") and supports_int8:
+        return model, Int8Network.quantize_model(model)
+    dtype = select_compute_dtype(precision, device)
+    weights = {name: weight.to(device).to(dtype) for name, weight in model.weights.items()}
+    return model, Network.from_weights(model.architecture, weights)
 
 
 @lru_cache(maxsize=1)

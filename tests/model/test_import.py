@@ -15,13 +15,14 @@ from hypothesis import strategies as st
 from safetensors.torch import load_file
 
 from hcl_amr_dist import Parser, UserError, linearizations, score
+from hcl_amr_dist.amr.concept_linearization import format_concept_text, parse_concept_text
 from hcl_amr_dist.amr.linearization import linearize
 from hcl_amr_dist.amr.reader import read_corpus
 from hcl_amr_dist.config import load_config
 from hcl_amr_dist.inference.beam_search import BeamSearchConfig
 from hcl_amr_dist.inference.model_import import import_model
 from hcl_amr_dist.inference.static_search import StaticBeamSearch
-from hcl_amr_dist.linearizations.amrlib import AmrlibVocabulary, format_concept_text, parse_concept_text
+from hcl_amr_dist.linearizations.amrlib import AmrlibVocabulary
 from hcl_amr_dist.model.network import Network
 from hcl_amr_dist.model.serialization import load_model, save_model
 from hcl_amr_dist.storage.hashing import hash_file
