@@ -122,7 +122,7 @@ def test_load_sweep_rejects_circular_extends(create_sweep, tmp_path):
         load_sweep(sweep.origin)
 
 
-def test_points_rank_by_mean_dev_smatch_and_only_possible_winners_are_candidates():
+def test_points_rank_by_mean_dev_smatch_and_only_the_possibly_best_are_candidates():
     point_results = [
         build_point_result(1, ("finished", 0.9), ("finished", 0.1)),
         build_point_result(2, ("finished", 0.59), ("finished", 0.61)),

@@ -97,10 +97,10 @@ def test_an_update_joins_batches_and_ends_with_its_episode():
 
 def test_update_depends_only_on_its_number_and_the_seed():
     schedule = build_schedule()
-    backwards = [build_schedule().get_update(number) for number in range(len(schedule), 0, -1)]
+    in_reverse_order = [build_schedule().get_update(number) for number in range(len(schedule), 0, -1)]
     assert (
         list_selections(list_updates(schedule))
-        == list_selections(reversed(backwards))
+        == list_selections(reversed(in_reverse_order))
         != list_selections(list_updates(build_schedule(seed=1)))
     )
 

@@ -31,7 +31,7 @@ def test_corpus_is_verified_split_and_found_by_its_job(invoke_cli, monkeypatch):
     with pytest.raises(UserError, match=r"hcl-amr data download little-prince$"):
         invoke_cli("train", job)
     with serve_files({f"/{corpus.repository}/{corpus.commit}/{source}": content}) as (url, _):
-        with pytest.raises(UserError, match="has the SHA-256"):
+        with pytest.raises(UserError, match="its SHA-256 is"):
             invoke_cli("data", "download", corpus.name, "--base-url", url)
         monkeypatch.setitem(
             load_catalog(), corpus.name, replace(corpus, sha256={source: hashlib.sha256(content).hexdigest()})

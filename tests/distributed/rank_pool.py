@@ -12,11 +12,11 @@ from safetensors.torch import load_file
 from hcl_amr_dist.config import load_config
 from hcl_amr_dist.data.curriculum import CurriculumSchedule
 from hcl_amr_dist.storage.paths import StoragePath
-from hcl_amr_dist.training.data_loading import LocalCurriculum
 from hcl_amr_dist.training.events import CheckpointSaved
 from hcl_amr_dist.training.inputs import prepare_training_inputs
 from hcl_amr_dist.training.run_directory import RunDirectory
 from hcl_amr_dist.training.trainer import Trainer
+from tests.local_trainer import LocalCurriculum
 from tests.runs import load_metric_values
 
 SETTINGS = {

@@ -15,8 +15,9 @@ from hcl_amr_dist.model.architecture import Architecture
 from hcl_amr_dist.model.cuda_attention import VariableLengthMask
 from hcl_amr_dist.model.hardware import move_to_device
 from hcl_amr_dist.training.collation import Collator
-from hcl_amr_dist.training.data_loading import LocalCurriculum, UpdateLoader, estimate_microbatch_tokens
+from hcl_amr_dist.training.data_loading import UpdateLoader, estimate_microbatch_tokens
 from hcl_amr_dist.training.inputs import prepare_training_inputs
+from tests.local_trainer import LocalCurriculum
 from tests.tiny import ENTRIES, write_config
 
 
