@@ -9,8 +9,27 @@ a an as at be been by for from had has in into is it its of on than that the the
 this those thus to was were which with within
 """
 MONTHS = {str(number): month for number, month in enumerate(_MONTH_NAMES.split(), 1)}
+WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 DATE_ROLES = (":year", ":month", ":day")
 STOP_WORDS = frozenset(_STOP_WORD_LIST.split())
+
+# The adjectives and short names that do not start as their country's name does.
+DEMONYM_COUNTRIES = {
+    "american": "united states",
+    "americans": "united states",
+    "british": "united kingdom",
+    "danish": "denmark",
+    "dutch": "netherlands",
+    "filipino": "philippines",
+    "french": "france",
+    "german": "germany",
+    "greek": "greece",
+    "irish": "ireland",
+    "swiss": "switzerland",
+    "thai": "thailand",
+    "usa": "united states",
+    "welsh": "wales",
+}
 
 # Each entry is a label followed by the words that express it.
 _LEXICON = """

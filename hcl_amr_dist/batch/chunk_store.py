@@ -15,6 +15,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import astuple, dataclass
 from typing import Any, NamedTuple
 
+from hcl_amr_dist.amr.graph_warnings import find_warnings
+from hcl_amr_dist.amr.notation import parse_graphs
 from hcl_amr_dist.batch.inputs import InputItem
 from hcl_amr_dist.batch.predictions import Prediction, get_parser_input
 from hcl_amr_dist.errors import UserError
@@ -97,11 +99,21 @@ class ChunkStore:
     def has_valid_chunk(self, chunk: Chunk) -> bool:
         """Return False for a truncated part, as a power failure or a partial copy leaves it."""
         try:
-            return len(self.load_chunk(chunk.key)) == len(chunk.items)
+            return len(self._read_predictions(chunk.key)) == len(chunk.items)
         except UserError:
             return False
 
-    def load_chunk(self, key: str) -> list[Prediction]:
+    def load_chunk(self, chunk: Chunk) -> list[Prediction]:
+        """Return the chunk's predictions. Those that were stored without `warnings` get them."""
+        predictions = self._read_predictions(chunk.key)
+        for prediction, sentence in zip(predictions, chunk.sentences, strict=True):
+            for fields in (prediction, *prediction.get("n_best", ())):
+                if "warnings" not in fields:
+                    graphs = [graph for _, graph in parse_graphs(fields["penman"] or "")]
+                    fields["warnings"] = find_warnings(graphs[0], sentence) if graphs else []
+        return predictions
+
+    def _read_predictions(self, key: str) -> list[Prediction]:
         predictions: list[Prediction] | None = (self.path / "parts" / key).read_json()
         if predictions is None:
             raise UserError(

@@ -87,7 +87,7 @@ def parse_files(
         )
         status_counter = StatusCounter()
         pairs = chain.from_iterable(
-            zip(chunk.items, chunk_store.load_chunk(chunk.key), strict=True)
+            zip(chunk.items, chunk_store.load_chunk(chunk), strict=True)
             for chunk in split_into_chunks(inputs, header)
         )
         staging_directory = chunk_store.path.local_path if is_resumable else None

@@ -14,6 +14,7 @@ from hcl_amr_dist.batch.inputs import InputItem
 from hcl_amr_dist.batch.predictions import Prediction
 from hcl_amr_dist.inference.records import Record, rename_input_column
 from hcl_amr_dist.parse_options import ParseOptions
+from hcl_amr_dist.progress import format_count
 from hcl_amr_dist.redaction import redact_credentials
 from hcl_amr_dist.storage.files import replace_invalid_characters
 from hcl_amr_dist.storage.outputs import validate_output_suffix
@@ -22,7 +23,7 @@ from hcl_amr_dist.storage.rows import get_table_format
 
 # A pass-through column with one of these names gets the prefix `input_`.
 _RESERVED_COLUMNS = {"id", "sentence", "status", "penman", "confidence", "cause", "n_best", "tokens"}
-_RESERVED_COLUMNS |= {"alignments", "snt", "tok", "snt-json"}
+_RESERVED_COLUMNS |= {"warnings", "alignments", "snt", "tok", "snt-json"}
 
 
 def select_output_format(output: str | None, requested: OutputFormat | None) -> OutputFormat:
@@ -43,12 +44,14 @@ def get_passthrough_columns(item: InputItem, options: ParseOptions) -> Record:
 
 
 class StatusCounter:
-    """Builds the output records, and counts their statuses."""
+    """Builds the output records, and counts their statuses and warnings."""
 
     def __init__(self) -> None:
         self.statuses: Counter[str] = Counter()
         self._errors = ErrorSummary()
         self._multi_sentence_count = 0
+        self._doubtful_count = 0
+        self._warning_kinds: Counter[str] = Counter()
 
     def build_records(
         self, pairs: Iterable[tuple[InputItem, Prediction]], options: ParseOptions, is_split: bool
@@ -63,11 +66,16 @@ class StatusCounter:
             elif not is_split:
                 self._multi_sentence_count += len(split_sentences(item.sentence[:10_000])) > 1
             self.statuses[record["status"]] += 1
+            self._doubtful_count += bool(record["warnings"])
+            self._warning_kinds.update(warning.partition(":")[0] for warning in record["warnings"])
             yield record | item.origin | get_passthrough_columns(item, options)
 
     def __str__(self) -> str:
         counts = (f"{count:,} {status}" for status, count in self.statuses.most_common())
         lines = [*self._errors.format_lines(), ", ".join(counts) or "The input has no lines."]
+        if self._doubtful_count:
+            kinds = ", ".join(f"{count:,} {kind}" for kind, count in self._warning_kinds.most_common())
+            lines.append(f"Warnings in {format_count(self._doubtful_count, 'graph')}: {kinds}")
         count = self._multi_sentence_count
         if count:
             inputs = "1 input has" if count == 1 else f"{count:,} inputs have"
@@ -119,6 +127,8 @@ def _format_penman_entry(record: Record) -> str:
     tokens = fields.pop("tokens", None)
     if fields["status"] == "ok":
         del fields["status"]
+    if not fields["warnings"]:
+        del fields["warnings"]
     fields.pop("alignments", None)  # They are marked in the graph.
     for rank, alternative in enumerate(fields.pop("n_best", [])[1:], 2):
         graph_text = " ".join(map(str.strip, alternative["penman"].split("\n")))

@@ -1,6 +1,7 @@
 """`hcl-amr inspect`"""
 
 import json
+from itertools import islice
 from typing import Annotated, Any
 
 import typer
@@ -15,6 +16,7 @@ from hcl_amr_dist.progress import format_count
 from hcl_amr_dist.storage.reading import ErrorSummary, ReaderOptions
 
 _MAX_LISTED_OVERLAPS = 50
+_MAX_LISTED_FRAMES = 10
 
 
 @add_reader_options
@@ -88,6 +90,12 @@ def _print_tables(statistics: dict[str, Any]) -> None:
     print_table(
         "Curriculum", ["depth", "graphs", "structure pool", "instance pool"], buckets, text_column_count=0
     )
+    for noun in ("frame", "argument"):
+        counts = statistics[f"unknown_{noun}s"]
+        listed = [f"{name} ({count:,})" for name, count in islice(counts.items(), _MAX_LISTED_FRAMES)]
+        if listed:
+            suffix = ", ...; --json lists all" if len(counts) > len(listed) else ""
+            print(f"note: PropBank lacks {format_count(len(counts), noun)}: {', '.join(listed)}{suffix}")
     for shared in statistics["shared_sentences"][:_MAX_LISTED_OVERLAPS]:
         files = shared["files"]
         lines = shared["lines"]

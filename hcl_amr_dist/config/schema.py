@@ -80,6 +80,7 @@ class DataConfig(ConfigSection):
     informal_fraction: Annotated[float, Field(ge=0, le=1)] = 0.0
     wiki: Literal["mark", "written", "remove"] = "mark"
     min_confidence: Fraction = 0.0
+    drop_doubtful: bool = False
     remove_overlap: bool = True
     encoding: str = "utf-8"
     sentence_key: str | None = None
@@ -130,6 +131,7 @@ class ModelConfig(ConfigSection):
     gat_heads: PositiveInt = 12
     attachment: bool = True
     pointer_attention: bool = True
+    normalize_values: bool = False
     define_pointers: bool = True
     min_frame_count: PositiveInt = 10
     wiki_titles: Literal["words", "written"] = "words"
@@ -191,6 +193,7 @@ class DistillationConfig(ConfigSection):
     column: str | None = None
     weight: Weight = 1.0
     min_agreement: Annotated[float, Field(ge=0, le=1)] = 0.0
+    drop_doubtful: bool = True
 
     @model_validator(mode="after")
     def _validate_inputs(self) -> Self:

@@ -10,6 +10,7 @@ from typing import Any, TextIO
 import numpy as np
 
 from hcl_amr_dist.amr.corpus import NO_GRAPHS_MESSAGE, Block, Entry, format_entry
+from hcl_amr_dist.amr.frames import find_unknown_arguments, find_unknown_frames
 from hcl_amr_dist.amr.grammar import MAX_NODES, MAX_TOKENS
 from hcl_amr_dist.amr.graph import Graph
 from hcl_amr_dist.amr.linearization import Token, TokenKind, delinearize, linearize
@@ -41,6 +42,8 @@ class CorpusReport:
     depths: Counter[int] = field(default_factory=Counter)
     lengths: dict[str, Counter[int]] = field(default_factory=lambda: defaultdict(Counter))
     tokens: Counter[Token] = field(default_factory=Counter)
+    unknown_frames: Counter[str] = field(default_factory=Counter)
+    unknown_arguments: Counter[str] = field(default_factory=Counter)
     _sentences: dict[str, dict[str, int]] = field(default_factory=lambda: defaultdict(dict))
     _ids: dict[tuple[str, str], int] = field(default_factory=dict)
 
@@ -62,6 +65,8 @@ class CorpusReport:
         self.files[entry.path] += 1
         self.depths[graph.depth] += 1
         self.tokens.update(tokens)
+        self.unknown_frames.update(find_unknown_frames(graph))
+        self.unknown_arguments.update(find_unknown_arguments(graph))
         sizes = {
             "concepts": len(graph.nodes),
             "reentrancies": graph.reentrancy_count,
@@ -102,6 +107,8 @@ class CorpusReport:
             "buckets": self._compute_depth_buckets(),
             "lengths": {name: _summarize_histogram(counts) for name, counts in self.lengths.items()},
             "shared_sentences": self._find_shared_sentences(),
+            "unknown_frames": dict(self.unknown_frames.most_common()),
+            "unknown_arguments": dict(self.unknown_arguments.most_common()),
             "notes": list(map(_convert_error_to_dict, self.notes)),
             "faults": list(map(_convert_error_to_dict, self.errors)),
         }

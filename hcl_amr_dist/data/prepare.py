@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import random
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from hcl_amr_dist.amr.sentences import normalize_sentence
 from hcl_amr_dist.config.schema import DataConfig
 from hcl_amr_dist.data.augmentation.informal import sample_informal_copies
 from hcl_amr_dist.data.augmentation.substitutes import SubstitutionTable
+from hcl_amr_dist.data.augmentation.values import replace_values
 from hcl_amr_dist.data.augmentation.variants import LabelledSentence, augment_examples
 from hcl_amr_dist.data.examples import TokenizedCorpus, tokenize_corpus
 from hcl_amr_dist.data.selection import (
@@ -140,7 +142,10 @@ class CorpusTokenizer:
         """Yield the variants of `examples`, and the informal copies of both, in groups."""
         yield sample_informal_copies(examples, self.data.informal_fraction)
         if self.substitutes:
+            rng = random.Random(len(examples))
             for variants in augment_examples(examples, self.data.variants, self.substitutes):
+                if self.vocabulary.get_config_settings()["model.normalize_values"]:
+                    variants = [replace_values(variant, rng) for variant in variants]
                 yield variants + sample_informal_copies(variants, self.data.informal_fraction)
 
     def _tokenize_examples(self, examples: Sequence[LabelledSentence]) -> tuple[TokenizedCorpus, list[int]]:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from hcl_amr_dist.amr.byte_automaton import find_forbidden_character
 from hcl_amr_dist.amr.corpus import NO_GRAPHS_MESSAGE, Block, Entry
 from hcl_amr_dist.amr.graph import Graph
+from hcl_amr_dist.amr.graph_warnings import find_warnings
 from hcl_amr_dist.amr.reader import parse_blocks, split_corpus
 from hcl_amr_dist.amr.sentences import normalize_sentence
 from hcl_amr_dist.errors import InputFileError
@@ -37,6 +38,7 @@ class CorpusSelection:
     held_out_sentences: frozenset[str] = frozenset()  # normalized
     keeps_overlap: bool = False  # Entries with those sentences are then reported, and not excluded.
     min_confidence: float = 0.0
+    drops_doubtful: bool = False
     removes_wiki: bool = False
 
 
@@ -100,6 +102,8 @@ def collect_labelled_entries(
             exclusions.add_locations(_OVERLAP_REASON, [entry.location])
         elif selection.min_confidence and _read_confidence(entry) < selection.min_confidence:
             exclusions.add_locations("below data.min_confidence", [entry.location])
+        elif selection.drops_doubtful and find_warnings(entry.graph, entry.sentence):
+            exclusions.add_locations("with warnings, by data.drop_doubtful", [entry.location])
         else:
             graph = entry.graph.remove_wiki() if selection.removes_wiki else entry.graph
             pairs.append(LabelledEntry(entry, entry.sentence, graph))

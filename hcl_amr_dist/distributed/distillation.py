@@ -6,12 +6,14 @@ from itertools import batched
 from typing import Any
 
 from hcl_amr_dist.amr.corpus import Entry, format_entry
+from hcl_amr_dist.amr.graph_warnings import find_warnings
 from hcl_amr_dist.amr.reader import read_corpus
 from hcl_amr_dist.batch.distillation_text import open_distillation_text
 from hcl_amr_dist.batch.formats import OutputFormat
 from hcl_amr_dist.batch.job import parse_files
 from hcl_amr_dist.config.schema import Config
 from hcl_amr_dist.data.catalog import require_corpora
+from hcl_amr_dist.errors import UserError
 from hcl_amr_dist.inference.model_resolver import resolve_model_directory
 from hcl_amr_dist.model.serialization import hash_model_directory
 from hcl_amr_dist.parse_options import ParseOptions
@@ -62,19 +64,22 @@ def run_distillation(config: Config) -> dict[str, Any]:
                 )
             logger.info(str(statuses))
         outputs.append(output)
-    corpus = (
-        directory / f"{compute_digest([[output.name for output in outputs], settings.min_agreement])}.amr.gz"
-    )
+    selection = [[output.name for output in outputs], settings.min_agreement]
+    corpus = directory / f"{compute_digest(selection)}.amr.gz"  # A run from before `drop_doubtful` keeps it.
+    if config.is_set("distillation.drop_doubtful") or corpus.name not in directory.list_names():
+        corpus = directory / f"{compute_digest([*selection, settings.drop_doubtful])}.amr.gz"
     if corpus.name not in directory.list_names():
         with open_text_output(corpus.uri, []) as file:
-            for entry in _select_entries(outputs, settings.min_agreement):
+            for entry in _select_entries(outputs, settings.min_agreement, settings.drop_doubtful):
                 file.write(
                     format_entry({key: entry.metadata[key] for key in ("snt", "confidence")}, entry.graph)
                 )
     return {"data.silver": data.silver | {corpus.uri: settings.weight}}
 
 
-def _select_entries(outputs: list[StoragePath], min_agreement: float) -> Iterator[Entry]:
+def _select_entries(
+    outputs: list[StoragePath], min_agreement: float, drops_doubtful: bool
+) -> Iterator[Entry]:
     """Yield the first teacher's intact graphs whose Smatch with every other teacher's is high enough."""
     rows = zip(*(read_corpus(output.uri) for output in outputs), strict=True)
     total_count = 0
@@ -83,6 +88,7 @@ def _select_entries(outputs: list[StoragePath], min_agreement: float) -> Iterato
         for batch in batched(rows, _AGREEMENT_BATCH_SIZE, strict=False):
             total_count += len(batch)
             selected = [row for row in batch if row[0].metadata["status"] == "ok"]
+            selected = [row for row in selected if not (drops_doubtful and _has_warnings(row[0]))]
             for index in range(1, len(outputs)):
                 graphs = [[entry.graph and entry.graph.remove_wiki() for entry in row] for row in selected]
                 matches, _ = score_pairs(
@@ -96,4 +102,14 @@ def _select_entries(outputs: list[StoragePath], min_agreement: float) -> Iterato
             selected_count += len(selected)
             status.show(f"Filtered {total_count:,} silver graphs")
             yield from (row[0] for row in selected)
+    if not selected_count:
+        raise UserError(
+            f"none of the teacher's {total_count:,} results has the status ok and passes "
+            f"distillation.drop_doubtful={str(drops_doubtful).lower()} "
+            f"and distillation.min_agreement={min_agreement}"
+        )
     logger.info(f"Kept {selected_count:,} of the teacher's {total_count:,} results")
+
+
+def _has_warnings(entry: Entry) -> bool:
+    return bool(entry.graph and find_warnings(entry.graph, entry.sentence or ""))

@@ -50,7 +50,7 @@ def build_arrow_types(options: ParseOptions) -> dict[str, Any]:
 
     text = pa.string()
     integer = pa.int32()
-    graph_fields = {"penman": text, "confidence": pa.float64()}
+    graph_fields = {"penman": text, "confidence": pa.float64(), "warnings": pa.list_(text)}
     types = {"sentence": text, "status": text, **graph_fields}
     if options.n_best > 1:
         types["n_best"] = pa.list_(pa.struct(graph_fields))

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Literal
 
 from hcl_amr_dist.amr.corpus import format_entry
 from hcl_amr_dist.amr.graph import Graph
+from hcl_amr_dist.amr.graph_warnings import find_warnings
 from hcl_amr_dist.inference.records import Record, build_span_fields, build_triples
 from hcl_amr_dist.storage.files import replace_invalid_characters
 
@@ -52,6 +53,11 @@ class Result:
         graph.metadata["snt"] = " ".join(self.sentence.splitlines())
         return graph
 
+    @cached_property
+    def warnings(self) -> list[str]:
+        """The reasons to doubt the graph, each as `KIND: VALUE`."""
+        return find_warnings(self.amr, self.sentence) if self.amr else []
+
     @property
     def n_best(self) -> list[Result]:
         """This result and the requested distinct alternatives, best first."""
@@ -85,7 +91,7 @@ class Result:
 
     def _build_graph_fields(self) -> Record:
         confidence = None if self.confidence is None else round(self.confidence, _CONFIDENCE_DIGITS)
-        return {"penman": self.penman, "confidence": confidence}
+        return {"penman": self.penman, "confidence": confidence, "warnings": list(self.warnings)}
 
     def to_entry(self, entry_id: str | None = None) -> str:
         """Return an entry of a PENMAN file. A result without a graph is written as `(a / amr-empty)`."""

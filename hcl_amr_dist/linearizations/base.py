@@ -85,7 +85,11 @@ class Vocabulary(ABC):
 
     def get_config_settings(self) -> dict[str, Any]:
         """Return the settings, by dotted key, that a run inherits from a model with this vocabulary."""
-        return {"model.define_pointers": True, "model.wiki_titles": "written"}
+        return {
+            "model.define_pointers": True,
+            "model.wiki_titles": "written",
+            "model.normalize_values": False,
+        }
 
     def to_record(self) -> dict[str, Any]:
         """Return the fields that a model directory stores beside the tokenizer."""
@@ -135,13 +139,17 @@ class Vocabulary(ABC):
     def encode_sentences(self, sentences: Sequence[str]) -> list[list[int]]:
         """Return the encoder's inputs, with whitespace and Unicode form normalized."""
         texts = [
-            self.source_prefix + " ".join(unicodedata.normalize("NFC", sentence).split())
+            self.source_prefix
+            + self._annotate_sentence(" ".join(unicodedata.normalize("NFC", sentence).split()))
             for sentence in sentences
         ]
         begin_token_id = self._get_special_token_id("<s>")
         end_token_id = self._get_special_token_id("</s>")
         encodings = self.tokenizer.encode_batch_fast(texts, add_special_tokens=False)
         return [[begin_token_id, *encoding.ids, *self._prompt_ids, end_token_id] for encoding in encodings]
+
+    def _annotate_sentence(self, sentence: str) -> str:
+        return sentence
 
     @cached_property
     def _prompt_ids(self) -> list[int]:

@@ -23,6 +23,7 @@ from hcl_amr_dist.amr.linearization import (
     build_pointer_token,
     delinearize,
 )
+from hcl_amr_dist.amr.values import annotate_values
 from hcl_amr_dist.config.schema import Config
 from hcl_amr_dist.linearizations.base import Vocabulary
 
@@ -42,6 +43,7 @@ class PointerVocabulary(Vocabulary):
     splits_wiki_titles: bool = False  # A title is tokenized with spaces for underscores, and vice versa.
     whole_graph_prompt: str = ""  # It is appended to every sentence.
     defines_pointers: bool = True  # See `PointerLayout`.
+    normalizes_values: bool = False  # See `annotate_values`.
 
     linearization = "pointers"
     has_token_graph = True
@@ -81,6 +83,7 @@ class PointerVocabulary(Vocabulary):
     def apply_config(self, config: Config) -> Self:
         return replace(
             self,
+            normalizes_values=config.model.normalize_values,
             defines_pointers=config.model.define_pointers,
             has_quoted_concepts=self.has_quoted_concepts or config.model.quoted_concepts,
             splits_wiki_titles=config.model.wiki_titles == "words",
@@ -92,6 +95,7 @@ class PointerVocabulary(Vocabulary):
     def get_config_settings(self) -> dict[str, Any]:
         return {
             "model.define_pointers": self.defines_pointers,
+            "model.normalize_values": self.normalizes_values,
             "model.wiki_titles": "words" if self.splits_wiki_titles else "written",
         }
 
@@ -153,6 +157,9 @@ class PointerVocabulary(Vocabulary):
             **{sense: encode_text(sense) for sense in self.senses},
             **{role: encode_text(f" {role[1:]}") for role in self.roles},
         }
+
+    def _annotate_sentence(self, sentence: str) -> str:
+        return annotate_values(sentence) if self.normalizes_values else sentence
 
     @cached_property
     def _prompt_ids(self) -> list[int]:

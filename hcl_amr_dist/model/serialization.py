@@ -67,6 +67,7 @@ _FORMAT = RecordFormat(
         partial(_disable_module, "attachment"),
         _add_decoding_settings,
         partial(_disable_module, "pointer_attention"),
+        dict,  # Format 5 only adds the vocabulary's `normalizes_values`, which is false by default.
     )
 )
 

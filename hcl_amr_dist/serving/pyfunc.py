@@ -17,7 +17,7 @@ _PARAMETER_NAMES = {"beam", "n_best", "column"}
 
 
 class ParserModel(PythonModel):
-    """Maps sentences, or a table's column of them, to the columns `status` and `penman`."""
+    """Maps sentences, or a table's column of them, to the columns `status`, `penman` and `warnings`."""
 
     def load_context(self, context: PythonModelContext) -> None:
         self._parser = Parser.load(context.artifacts["model"])
@@ -32,7 +32,7 @@ class ParserModel(PythonModel):
         if table.empty:
             table = pd.DataFrame({"sentence": []})
         results = parse_dataframe(self._parser, table, options.pop("column", "") or None, **options)
-        results = results[[name for name in ("status", "penman", "n_best") if name in results]]
+        results = results[[name for name in ("status", "penman", "warnings", "n_best") if name in results]]
         return results.astype(object).where(results.notna(), None)
 
 

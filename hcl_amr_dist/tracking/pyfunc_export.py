@@ -8,7 +8,8 @@ from pathlib import Path
 
 import mlflow
 from mlflow.models import ModelSignature
-from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
+from mlflow.types import ColSpec, DataType, ParamSchema, ParamSpec, Schema
+from mlflow.types.schema import Array
 
 from hcl_amr_dist.parse_options import ParseOptions
 
@@ -22,8 +23,10 @@ INFERENCE_REQUIREMENTS = (
     "penman",
     "pyarrow",
     "pydantic",
+    "python-dateutil",
     "pyyaml",
     "safetensors",
+    "text2num",
     "tokenizers",
     "torch",
     "webencodings",
@@ -33,7 +36,13 @@ INFERENCE_REQUIREMENTS = (
 _PACKAGE_DIRECTORY = Path(__file__).parents[1]
 _SIGNATURE = ModelSignature(
     None,  # With an input schema, MLflow would keep only a table's first column.
-    Schema([ColSpec("string", "status"), ColSpec("string", "penman", required=False)]),
+    Schema(
+        [
+            ColSpec("string", "status"),
+            ColSpec("string", "penman", required=False),
+            ColSpec(Array(DataType.string), "warnings"),
+        ]
+    ),
     ParamSchema(
         [
             ParamSpec("beam", "long", ParseOptions.beam),

@@ -7,11 +7,12 @@ from hcl_amr_dist.errors import UserError
 from hcl_amr_dist.model.serialization import ModelArtifact
 from hcl_amr_dist.storage.model_names import is_registry_uri
 
-# The settings that disable every part that needs a token graph.
+# The settings that disable every part that needs the pointer linearization.
 _TEXT_MODEL_SETTINGS = {
     "model.fused_heads": 0,
     "model.attachment": False,
     "model.pointer_attention": False,
+    "model.normalize_values": False,
     "loss.future_weight": 0.0,
 }
 

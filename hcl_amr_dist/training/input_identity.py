@@ -130,7 +130,10 @@ def _select_training_corpora(config: Config, held_out_sets: list[HeldOutSet]) ->
     ]
     silver = [
         replace(
-            _select_corpus(config, source), held_out_sentences=sentences, min_confidence=data.min_confidence
+            _select_corpus(config, source),
+            held_out_sentences=sentences,
+            min_confidence=data.min_confidence,
+            drops_doubtful=data.drop_doubtful,
         )
         for source in data.silver
     ]

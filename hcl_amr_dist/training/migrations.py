@@ -47,6 +47,7 @@ KEY_GENERATIONS = [
         changed={"curriculum.structure_steps": 20, "curriculum.instance_steps": 10},
     ),
     Generation(added={"data.informal_fraction": 0.0}, changed={"data.remove_overlap": False}),
+    Generation({"data.drop_doubtful": False, "model.normalize_values": False}),
 ]
 """Oldest first."""
 

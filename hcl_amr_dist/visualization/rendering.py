@@ -7,6 +7,7 @@ from collections.abc import Collection
 
 import pygraphviz
 
+from hcl_amr_dist.amr.frames import describe_branch
 from hcl_amr_dist.amr.graph import INSTANCE_ROLE, TOP_ROLE, Graph, GraphElement
 
 _MAX_FULL_LAYOUT_COST = 3000  # re-entrancies times variables; above it, the layout is approximate
@@ -14,7 +15,7 @@ _FONT_ATTRIBUTES = {"fontname": "Helvetica", "fontsize": 11}
 _DEFAULT_COLORS = {"color": "#6b7280", "fontcolor": "#1f2937"}
 _UNPRINTABLE_PATTERN = re.compile("[\0-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 # Graphviz's titles would appear as tooltips, and its ids would collide between the images of one page.
-_GRAPHVIZ_METADATA_PATTERN = re.compile(r'<title>.*?</title>|<!--.*?-->|(?<=<g) id="\w+"')
+_GRAPHVIZ_METADATA_PATTERN = re.compile(r'<title>.*?</title>|<!--.*?-->|(?<=<g) id="[^"]+"')
 
 
 def describe_size_limit(graph: Graph) -> str | None:
@@ -63,6 +64,9 @@ def draw_graph(
     def add_edge(source_id: str, target_id: str, text: str, element: GraphElement) -> None:
         is_highlighted = element in highlighted_elements
         attributes = highlight_attributes | {"style": "dashed"} if is_highlighted else _DEFAULT_COLORS
+        description = describe_branch(graph, *element)
+        if description:
+            attributes = attributes | {"labeltooltip": _escape_text(description)}
         diagram.add_edge(source_id, target_id, label=f" {_format_label(text)} ", **attributes)
 
     node_ids = assign_node_ids(graph)
@@ -82,6 +86,10 @@ def draw_graph(
 
 
 def _format_label(text: str) -> str:
-    """Wrap and escape `text`, so that Graphviz interprets neither markup nor escape sequences in it."""
     lines = textwrap.wrap(_UNPRINTABLE_PATTERN.sub("\ufffd", text), 40, max_lines=4, placeholder="…")
-    return "\\n".join(html.escape(line).replace("\\", "\\\\") for line in lines)
+    return "\\n".join(map(_escape_text, lines))
+
+
+def _escape_text(text: str) -> str:
+    """Return text in which Graphviz interprets neither markup nor escape sequences."""
+    return html.escape(text).replace("\\", "\\\\")

@@ -19,4 +19,4 @@ data:
   variants: 12
 model: {pretrained: 'models:/builtin-en-1-mixed/1'}
 curriculum: {structure_steps: 0, instance_steps: 0}
-training: {seed: 2, warmup: 0.02, max_updates: null, batch_tokens: 1024}
+training: {seed: 2, warmup: 0.144, max_updates: 221, batch_tokens: 1024}

@@ -12,8 +12,8 @@ import smatch
 from hcl_amr_dist import Parser, UserError, score
 from hcl_amr_dist.amr.reader import read_corpus
 from hcl_amr_dist.batch import job
-from hcl_amr_dist.batch.inputs import InputFiles
-from hcl_amr_dist.batch.outputs import select_output_format
+from hcl_amr_dist.batch.inputs import InputFiles, InputItem
+from hcl_amr_dist.batch.outputs import StatusCounter, select_output_format
 from hcl_amr_dist.batch.workers import LocalWorkerPool
 from hcl_amr_dist.data.prepare import compute_corpus_statistics
 from hcl_amr_dist.data.selection import CorpusSelection
@@ -27,6 +27,8 @@ from tests.tiny import ENTRIES, build_tiny_model
 
 class CountingWorkerPool:
     """An in-process worker pool that counts its sentences, and is interrupted after `max_chunks`."""
+
+    precision = "auto"
 
     def __init__(self, max_chunks=None):
         self.max_chunks = max_chunks
@@ -212,3 +214,28 @@ def test_input_is_never_overwritten_and_an_error_leaves_no_file(model_directory,
     with pytest.raises(UserError, match="as the resume directory"):
         run_parse_job(model_directory, text_path, tmp_path / "out")
     assert mine.read_text() == "mine"
+
+
+def test_chunks_stored_without_warnings_get_them(model_directory, text_path, tmp_path):
+    output = tmp_path / "out.jsonl"
+    interrupt_job(model_directory, text_path, output)
+    removed = []
+    for part in tmp_path.glob("out.jsonl.partial/parts/*"):
+        predictions = json.loads(part.read_text())
+        removed += [prediction.pop("warnings") for prediction in predictions]
+        part.write_text(json.dumps(predictions))
+    assert any(removed)
+    run_parse_job(model_directory, text_path, output, CountingWorkerPool())
+    assert (
+        output.read_text() == run_parse_job(model_directory, text_path, tmp_path / "whole.jsonl").read_text()
+    )
+
+
+def test_the_summary_counts_warnings():
+    counter = StatusCounter()
+    warning_lists = [["omitted name: Ada", "omitted name: Bo"], [], ["unknown frame: go-77"]]
+    pairs = [(InputItem("Go."), {"status": "ok", "warnings": warnings}) for warnings in warning_lists]
+    assert [
+        record["warnings"] for record in counter.build_records(pairs, ParseOptions(), False)
+    ] == warning_lists
+    assert str(counter) == "3 ok\nWarnings in 2 graphs: 2 omitted name, 1 unknown frame"

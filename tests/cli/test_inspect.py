@@ -58,3 +58,10 @@ def test_help_and_inspect_import_nothing_heavy():
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     ).stdout.split()
     assert not {"torch", "ray", "mlflow", "transformers"} & set(modules)
+
+
+def test_unknown_frames_and_arguments_are_noted(run_cli, tmp_path):
+    (tmp_path / "dev.amr").write_text("# ::snt Sleep.\n(s / sleep-01 :ARG9 (z / zorble-01))")
+    output = run_cli("inspect", tmp_path / "dev.amr").stdout
+    assert "PropBank lacks 1 frame: zorble-01 (1)" in output
+    assert "PropBank lacks 1 argument: sleep-01 :ARG9 (1)" in output

@@ -8,11 +8,13 @@ import numpy as np
 import pytest
 from tokenizers import ByteLevelBPETokenizer
 
+from hcl_amr_dist.amr.graph_warnings import find_warnings
 from hcl_amr_dist.amr.lexicon import MONTHS
 from hcl_amr_dist.amr.linearization import delinearize, format_tokens, linearize
 from hcl_amr_dist.amr.ordering import sort_branches_by_word_position
 from hcl_amr_dist.amr.reader import read_corpus
 from hcl_amr_dist.data.augmentation.substitutes import SubstitutionCandidates, SubstitutionTable
+from hcl_amr_dist.data.augmentation.values import replace_values
 from hcl_amr_dist.data.augmentation.variants import LabelledSentence, augment_examples
 from hcl_amr_dist.linearizations.pointers import PointerVocabulary
 from hcl_amr_dist.scoring import score
@@ -192,3 +194,14 @@ def test_variants_are_deterministic_and_round_trip():
     assert first == second and first[0] != first[1]
     for _, item in first[0]:
         assert vocabulary.decode(vocabulary.encode(linearize(item))) == linearize(item)
+
+
+def test_replaced_values_match_the_sentence():
+    rng = random.Random(0)
+    examples = [LabelledSentence(entry.sentence, entry.graph) for entry in read_corpus("sample:values")]
+    changed_count = 0
+    for example in examples * 5:
+        sentence, graph = replace_values(example, rng)
+        assert find_warnings(graph, sentence) == [], sentence
+        changed_count += sentence != example.sentence
+    assert changed_count > len(examples)

@@ -109,7 +109,7 @@ def test_student_is_distilled_from_the_registered_model_and_stops_early(run_cli,
         "data.test=null",
     ]
     overrides += [
-        f"distillation={{teachers: '{teacher}', text: text.csv, column: body}}",
+        f"distillation={{teachers: '{teacher}', text: text.csv, column: body, drop_doubtful: false}}",
         "training.learning_rate=1e-9",
     ]
     process = run_cli(

@@ -66,9 +66,9 @@ def sign_in(page, url, text="Go."):
     expect(page.locator(".drawing svg").first).to_be_visible()
 
 
-def show_graphs(page, sentence, graph, count=1):
+def show_graphs(page, sentence, graph, count=1, warnings=()):
     """An untrained model's concepts match no word, so this replaces the parser's reply."""
-    record = {"sentence": sentence, "status": "ok", "confidence": 0.9, "penman": graph}
+    record = {"sentence": sentence, "status": "ok", "confidence": 0.9, "warnings": warnings, "penman": graph}
     reply = {
         "model": f"sha256:{'0' * 64}",
         "results": [record | {"id": f"1.{index}"} for index in range(count)],
@@ -200,3 +200,9 @@ def test_json_downloads_are_corpora(page, url, tmp_path):
         download.value.save_as(tmp_path / "graphs.json")
         entries = list(read_corpus(tmp_path / "graphs.json"))
         assert [(entry.sentence, len(entry.graph.nodes)) for entry in entries] == [(SENTENCE, 4)] * count
+
+
+def test_warnings_are_listed_as_text(page, url):
+    sign_in(page, url)
+    show_graphs(page, "Ask Ada.", "(a / ask-01)", warnings=["omitted name: <b>Ada</b>"])
+    expect(page.get_by_role("list", name="Warnings")).to_have_text("omitted name: <b>Ada</b>")

@@ -52,6 +52,8 @@ def test_run_with_a_prior_default_is_found_unless_the_key_is_set(tmp_path):
         settings["model.define_pointers"],
         settings["training.max_updates"],
         settings["data.informal_fraction"],
+        settings["data.drop_doubtful"],
+        settings["model.normalize_values"],
     )
     (tmp_path / compute_digest(settings)).mkdir()
     legacy_run = migrations.find_legacy_run(config, compute_digest, parent_path)

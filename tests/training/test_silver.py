@@ -142,3 +142,19 @@ def test_dry_run_checks_the_column_of_the_distillation_text(invoke_cli, tiny_bar
     with pytest.raises(UserError, match=r"with distillation\.column: ticket, body, priority"):
         invoke_cli("train", config_path, "--dry-run")
     assert "estimated time" in invoke_cli("train", config_path, "distillation.column=body", "--dry-run").out
+
+
+def test_silver_graphs_with_warnings_are_excluded_on_request(prepare_inputs, tmp_path):
+    silver = tmp_path / "silver.amr"
+    silver.write_text(
+        "".join(format_entry({"snt": f"{count} cats"}, "(c / cat :quant 7)") for count in (7, 8, 9))
+    )
+    assert prepare_inputs(f"data.silver={silver}").silver_count == 3
+    assert prepare_inputs(f"data.silver={silver}", "data.drop_doubtful=true").silver_count == 1
+
+
+def test_value_normalization_is_stored_and_inherited(prepare_inputs, tmp_path):
+    save_model(prepare_inputs("model.normalize_values=true").build_initial_model(), tmp_path / "parent")
+    vocabulary = prepare_inputs(f"model={{pretrained: {tmp_path}/parent}}").vocabulary
+    [source] = vocabulary.encode_sentences(["It costs $2.5\n million."])
+    assert vocabulary.tokenizer.decode(source).strip() == "It costs $2.5 million | 2500000."

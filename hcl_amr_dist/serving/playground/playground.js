@@ -95,6 +95,8 @@ class ResultView {
     this.selected = graph;
     this.svg = null;
     this.find(".penman").textContent = graph.penman;
+    const items = graph.warnings.map((textContent) => Object.assign(document.createElement("li"), { textContent }));
+    this.find(".warnings").replaceChildren(...items);
     const drawing = this.find(".drawing");
     if (attempt === 1) drawing.textContent = "Drawing…";
     try {

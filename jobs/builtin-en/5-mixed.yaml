@@ -1,0 +1,5 @@
+# Stage 5 of builtin:en: stage 3 again, on another sample of the variants.
+extends: 3-mixed.yaml
+name: builtin-en-5-mixed
+model: {pretrained: 'models:/builtin-en-4-mixed/1'}
+training: {seed: 5}
