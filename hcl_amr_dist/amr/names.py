@@ -13,6 +13,7 @@ _PLACE_TYPES = frozenset(
 )
 _TERM_TYPES = frozenset({"amino-acid", "disease"})  # AMR names them canonically: "tumor" is "cancer".
 _CAPITALIZED_WORD = re.compile(r"[^\W_](?: ?,)? +(?=([^\W\d_a-z][^\W_]+))")
+_COORDINATION = re.compile(r"\b(and|or)\b|[/&]")
 _CALENDAR_NAMES = (*MONTHS.values(), *WEEKDAYS)
 _UNNAMED_WORDS = frozenset(
     {*STOP_WORDS, *_CALENDAR_NAMES, *(name[:3] for name in _CALENDAR_NAMES), "sept", "am", "pm"}
@@ -35,15 +36,18 @@ def fold_text(text: str) -> str:
 
 def is_in_text(part: str, folded_sentence: str) -> bool:
     """Return whether the sentence has each run of `part`, or all with other spacing or in the plural."""
-    runs = fold_text(part).split()
-    if all(f" {run} " in folded_sentence for run in runs):
-        return True
-    pattern = " ?".join("".join(runs))
+    has_each_run = all(f" {run} " in folded_sentence for run in fold_text(part).split())
+    return has_each_run or _is_span(part, folded_sentence)
+
+
+def _is_span(text: str, folded_sentence: str) -> bool:
+    """Return whether `text` is a span of the sentence, apart from spacing, punctuation and a plural."""
+    pattern = " ?".join(fold_text(text).replace(" ", ""))
     return re.search(f" {pattern}s? ", folded_sentence) is not None
 
 
 def find_unsupported_names(graph: Graph, sentence: str) -> Iterator[str]:
-    """Yield each name of which a part is not in the sentence, and each other such non-numeric string."""
+    """Yield each name that is no span of the sentence, and each other non-numeric string that it lacks."""
     folded = fold_text(sentence)
     type_by_name = {
         target: concept
@@ -52,16 +56,21 @@ def find_unsupported_names(graph: Graph, sentence: str) -> Iterator[str]:
         if role == ":name"
     }
     for variable, (concept, branches) in graph.nodes.items():
-        targets = [target for role, target in branches if role != ":wiki" and target not in graph.nodes]
+        attributes = [
+            (role, target) for role, target in branches if role != ":wiki" and target not in graph.nodes
+        ]
         if concept == "name":
-            parts = [target.strip('"') for target in targets]
-            is_verbatim = all(is_in_text(part, folded) for part in parts)
-            if not is_verbatim and not _is_derived_name(
-                " ".join(parts), type_by_name.get(variable, ""), folded
-            ):
-                yield " ".join(parts)
+            attributes.sort(key=lambda attribute: (len(attribute[0]), attribute[0]))
+            parts = [target.strip('"') for _, target in attributes]
+            name = " ".join(parts)
+            may_have_gap = len(parts) == 1 or _COORDINATION.search(sentence)  # "John and Mary Smith"
+            is_verbatim = (
+                all(is_in_text(part, folded) for part in parts) if may_have_gap else _is_span(name, folded)
+            )
+            if not is_verbatim and not _is_derived_name(name, type_by_name.get(variable, ""), folded):
+                yield name
         else:
-            strings = (target[1:-1] for target in targets if re.match(r'"(?![-+.]?\d)', target))
+            strings = (target[1:-1] for _, target in attributes if re.match(r'"(?![-+.]?\d)', target))
             yield from (string for string in strings if not is_in_text(string, folded))
 
 

@@ -10,6 +10,8 @@ from hcl_amr_dist.amr.graph import Graph, Node
 def sort_branches_by_word_position(graph: Graph, sentence: str) -> Graph:
     """Sort each branch by its median word position. An unaligned branch follows its predecessor.
 
+    A name's parts keep their order, since a repeated word such as "the" may be aligned to another occurrence.
+
     >>> graph = Graph("l", {"l": Node("leave-11", [(":ARG0", "w"), (":time", "t")]),
     ...                     "w": Node("we", []), "t": Node("today", [])})
     >>> sort_branches_by_word_position(graph, "Today we leave.").nodes["l"].branches
@@ -34,5 +36,5 @@ def sort_branches_by_word_position(graph: Graph, sentence: str) -> Graph:
         for branch in branches:
             positions.append(median(positions_by_edge.get((variable, *branch)) or positions[-1:]))
         ordered = sorted(zip(positions[1:], branches, strict=True), key=lambda item: item[0])
-        nodes[variable] = Node(concept, [branch for _, branch in ordered])
+        nodes[variable] = Node(concept, branches if concept == "name" else [branch for _, branch in ordered])
     return Graph(graph.top, nodes)

@@ -154,5 +154,5 @@ def test_directories_globs_uris_and_gzip_are_read(clean_path, tmp_path):
         read_contents(tmp_path / "*.amr")
 
 
-def test_only_a_line_feed_ends_a_line(cases_directory):
+def test_unicode_separators_do_not_end_a_line(cases_directory):
     assert len(list(read_lines(str(cases_directory / "sentences.txt")))) == 29

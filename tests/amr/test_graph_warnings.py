@@ -35,6 +35,7 @@ def format_entity(entity_type, *parts):
         ("a year", "(t / temporal-quantity :quant 1)", []),
         ("invoice INV-20931", format_entity("invoice", "INV-20931"), []),
         ("invoice INV-20931", format_entity("invoice", "INV-2093"), ["unsupported name: INV-2093"]),
+        ("the Bay of Pigs", format_entity("bay", "Bay", "Pigs", "of"), ["unsupported name: Bay Pigs of"]),
         ("N/A", format_entity("country", "Nigeria"), ["unsupported name: Nigeria"]),
         ("a French one", format_entity("country", "France"), []),
         ("a Kenyan one", format_entity("country", "Kenya"), []),

@@ -43,7 +43,7 @@ def test_variable_name_never_equals_a_constant():
     assert restored == parse_graph("(b2 / boy :mod b :ARG0 (b3 / ball))")
 
 
-def test_an_edge_with_duplicates_twice_is_written_once():
+def test_duplicate_edges_are_removed():
     with_duplicates = parse_graph(
         "(b / bark-01 :ARG0 (d / dog :ARG0-of b :quant 2 :quant 2) :ARG0 d :ARG1 d)"
     )

@@ -205,3 +205,8 @@ def test_replaced_values_match_the_sentence():
         assert find_warnings(graph, sentence) == [], sentence
         changed_count += sentence != example.sentence
     assert changed_count > len(examples)
+
+
+def test_the_parts_of_a_name_keep_their_order():
+    graph = parse_graph('(n / name :op1 "The" :op2 "Pillars" :op3 "of" :op4 "the" :op5 "Earth")')
+    assert sort_branches_by_word_position(graph, "Read the book The Pillars of the Earth.") == graph
