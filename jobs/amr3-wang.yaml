@@ -21,4 +21,4 @@ training:
   count_padding: true
   batch_tokens: 2048
   batches_per_update: 10
-evaluation: {convention: amr-evaluation, coverage_penalty: 0}
+evaluation: {convention: amr-evaluation, coverage_penalty: 0, frame_penalty: 0}

@@ -183,6 +183,7 @@ class EvaluationConfig(ConfigSection):
     every: PositiveInt = 1
     beam: BeamSize = ParseOptions.beam
     coverage_penalty: NonNegativeFloat = 1.0
+    frame_penalty: NonNegativeFloat = 5.0
     convention: Convention = "default"
     early_stopping: PositiveInt | None = None
 

@@ -10,6 +10,7 @@ from torch import Tensor
 from hcl_amr_dist.amr.grammar import GrammarState, PointerLayout
 from hcl_amr_dist.amr.token_graph import compute_history_mask, gather_decoder_inputs
 from hcl_amr_dist.arrays import Array, ArrayOrTensor
+from hcl_amr_dist.inference.sense_prior import SensePrior
 from hcl_amr_dist.model.network import GAT_LAYER_COUNT, AttentionFunction, DecoderAttention, Network
 from hcl_amr_dist.model.output_head import OutputRows
 from hcl_amr_dist.model.pointer_attention import CachedPrefixes
@@ -36,6 +37,7 @@ def run_decoder_step(
     max_lengths: ArrayOrTensor,
     seeds: Array | None,
     cache: StepCache,
+    sense_prior: SensePrior | None,
 ) -> OutputRows:
     """Decode and cache the last token of each prefix. `state` has the width of `cache.prefix_slots`."""
     to_tensor = partial(torch.as_tensor, device=cache.write_slots.device)
@@ -67,4 +69,5 @@ def run_decoder_step(
         cache.layers[-1],
     )
     token_budgets = max_lengths - positions[:, 0] - state.depths
-    return OutputRows(states, state.states, state.pointer_counts, token_budgets, prefixes)
+    sense_bias = sense_prior.compute_bias(prefixes.tokens, prefixes.lengths) if sense_prior else None
+    return OutputRows(states, state.states, state.pointer_counts, token_budgets, prefixes, sense_bias)

@@ -17,6 +17,7 @@ from hcl_amr_dist.inference.beam_search import (
 )
 from hcl_amr_dist.inference.decoding_step import run_decoder_step
 from hcl_amr_dist.inference.kv_cache import PagedKVCache
+from hcl_amr_dist.inference.sense_prior import build_sense_prior
 from hcl_amr_dist.linearizations.base import Vocabulary
 from hcl_amr_dist.model.network import Network
 from hcl_amr_dist.model.output_head import OutputHead, OutputRows, TopTokens
@@ -121,6 +122,7 @@ class DynamicBeamSearch:
     @torch.inference_mode()
     def __init__(self, network: Network, vocabulary: Vocabulary, batch_tokens: int) -> None:
         self._network = network
+        self._sense_prior = build_sense_prior(vocabulary, network.embedding.device)
         self._batch_tokens = batch_tokens
         self._max_sentence_count = batch_tokens // _MIN_COST + 1
         self._beams = _Beams(vocabulary.grammar, vocabulary.start_token_id, self._max_sentence_count)
@@ -158,6 +160,7 @@ class DynamicBeamSearch:
             beams.max_lengths[beams.sentences],
             beams.seeds[beams.sentences],
             cache,
+            self._sense_prior,
         )
         self._parent_rows = beams.append_candidates(self._find_best_candidates(rows))
         for sentence in self._request_by_sentence.keys() - beams.sentences.tolist():

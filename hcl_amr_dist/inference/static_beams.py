@@ -14,6 +14,7 @@ from torch import Tensor
 from hcl_amr_dist.amr.grammar import MAX_TOKENS, STATE_FIELDS, GrammarState
 from hcl_amr_dist.inference.beam_search import BeamSearchConfig, compute_pruning_threshold
 from hcl_amr_dist.inference.decoding_step import SlotAttention, StepCache, run_decoder_step
+from hcl_amr_dist.inference.sense_prior import build_sense_prior
 from hcl_amr_dist.linearizations.base import Vocabulary
 from hcl_amr_dist.model.cuda_attention import compute_paged_attention
 from hcl_amr_dist.model.hardware import move_grammar
@@ -40,6 +41,7 @@ class StaticBeams:
         row_count = beam_count * config.beam_size
         self._network = network
         self._config = config
+        self._sense_prior = build_sense_prior(vocabulary, device)
         self._grammar = move_grammar(vocabulary.grammar, device)
         full = partial(torch.full, device=device)
         initial_state = vocabulary.grammar.create_state(np.array([vocabulary.start_token_id]), MAX_WIDTH - 1)
@@ -126,7 +128,13 @@ class StaticBeams:
             lambda mask: _build_attention(torch.where(mask, prefix_slots, NO_SLOT), prefix_lengths),
         )
         return run_decoder_step(
-            self._network, self._grammar.layout, state, self.max_lengths[beams], None, cache
+            self._network,
+            self._grammar.layout,
+            state,
+            self.max_lengths[beams],
+            None,
+            cache,
+            self._sense_prior,
         )
 
     def _find_candidates(self, rows: OutputRows, indices: Tensor) -> tuple[Tensor, Tensor]:

@@ -44,6 +44,7 @@ class PointerVocabulary(Vocabulary):
     whole_graph_prompt: str = ""  # It is appended to every sentence.
     defines_pointers: bool = True  # See `PointerLayout`.
     normalizes_values: bool = False  # See `annotate_values`.
+    frame_penalty: float = 0.0  # See `SensePrior`.
 
     linearization = "pointers"
     has_token_graph = True
@@ -83,6 +84,7 @@ class PointerVocabulary(Vocabulary):
     def apply_config(self, config: Config) -> Self:
         return replace(
             self,
+            frame_penalty=config.evaluation.frame_penalty,
             normalizes_values=config.model.normalize_values,
             defines_pointers=config.model.define_pointers,
             has_quoted_concepts=self.has_quoted_concepts or config.model.quoted_concepts,
@@ -95,6 +97,7 @@ class PointerVocabulary(Vocabulary):
     def get_config_settings(self) -> dict[str, Any]:
         return {
             "model.define_pointers": self.defines_pointers,
+            "evaluation.frame_penalty": self.frame_penalty,
             "model.normalize_values": self.normalizes_values,
             "model.wiki_titles": "words" if self.splits_wiki_titles else "written",
         }

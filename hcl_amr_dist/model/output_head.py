@@ -26,6 +26,7 @@ class OutputRows(NamedTuple):
     pointer_counts: ArrayOrTensor
     token_budgets: ArrayOrTensor | None
     pointer_keys: PointerPairs | CachedPrefixes | None
+    sense_bias: Tensor | None = None  # [rows, senses]
 
 
 class MaskedLogits(NamedTuple):
@@ -58,6 +59,10 @@ class OutputHead:
         if network.pointer is not None:
             assert rows.pointer_keys is not None and self._grammar.layout is not None
             logits = rows.pointer_keys.add_scores(logits, network.pointer(rows.states), self._grammar.layout)
+        if rows.sense_bias is not None:
+            assert self._grammar.layout is not None
+            first_column = self._grammar.layout.senses.start - self._grammar.text_token_count
+            logits[:, first_column : first_column + rows.sense_bias.shape[1]] += rows.sense_bias
         mask = self._grammar.compute_structure_mask(
             rows.grammar_states, rows.pointer_counts, rows.token_budgets
         )

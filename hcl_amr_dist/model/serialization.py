@@ -67,7 +67,7 @@ _FORMAT = RecordFormat(
         partial(_disable_module, "attachment"),
         _add_decoding_settings,
         partial(_disable_module, "pointer_attention"),
-        dict,  # Format 5 only adds the vocabulary's `normalizes_values`, which is false by default.
+        dict,  # Format 5 adds the vocabulary's `normalizes_values` and `frame_penalty`, both off by default.
     )
 )
 

@@ -47,7 +47,9 @@ KEY_GENERATIONS = [
         changed={"curriculum.structure_steps": 20, "curriculum.instance_steps": 10},
     ),
     Generation(added={"data.informal_fraction": 0.0}, changed={"data.remove_overlap": False}),
-    Generation({"data.drop_doubtful": False, "model.normalize_values": False}),
+    Generation(
+        {"data.drop_doubtful": False, "model.normalize_values": False, "evaluation.frame_penalty": 0.0}
+    ),
 ]
 """Oldest first."""
 

@@ -1,5 +1,7 @@
 """The GPU's search against the CPU's. Without a GPU it runs on the CPU, with no CUDA graph."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -33,7 +35,8 @@ def replace_interpreted_kernel(kernel_device, monkeypatch):
 def build_search_inputs(tiny_bart, history="adjacent", fused_heads=2):
     model = build_tiny_model(tiny_bart, history, fused_heads)
     model.weights["structure_bias"][:3] += torch.tensor([3.0, 3.0, -1.5])  # for graphs of varied lengths
-    return build_network(model), model.vocabulary, [example.source for example in select_examples(model, 10)]
+    vocabulary = replace(model.vocabulary, frame_penalty=2.0)
+    return build_network(model), vocabulary, [example.source for example in select_examples(model, 10)]
 
 
 def assert_same_hypotheses(actual_results, expected_results):

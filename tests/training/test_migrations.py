@@ -53,6 +53,7 @@ def test_run_with_a_prior_default_is_found_unless_the_key_is_set(tmp_path):
         settings["training.max_updates"],
         settings["data.informal_fraction"],
         settings["data.drop_doubtful"],
+        settings["evaluation.frame_penalty"],
         settings["model.normalize_values"],
     )
     (tmp_path / compute_digest(settings)).mkdir()
