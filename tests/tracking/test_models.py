@@ -69,7 +69,9 @@ def collapse_whitespace(text):
 
 def parse_to_records(model, beam_size=5):
     results = Parser.load(model).parse(SENTENCES, beam_size)
-    return [{"status": result.status, "penman": result.penman} for result in results]
+    return [
+        {"status": result.status, "penman": result.penman, "warnings": result.warnings} for result in results
+    ]
 
 
 def test_commands_list_show_and_promote_versions():
